@@ -193,7 +193,7 @@ class Frame(Mode):
     def emit(self, op: Op, atoms: Sequence[Atom], attrs: Attrs) -> list[Var]:
         forecast = map_attrs(lambda leaf: _forecast_attribute(leaf) if isinstance(leaf, Var) else leaf, attrs)
         avals = inference.forecast(op, [atom.aval for atom in atoms], forecast)
-        stem = self.name_op(f"{dict(attrs)['op']}_grad" if op.name == "grad" else op.name)
+        stem = self.name_op(f"{dict(attrs)['op']}_grad" if op.is_gradient else op.name)
         results = [Var(aval, f"{stem}.tmp_{index}") for index, aval in enumerate(avals)]
         layer = self.layer_paths.get(id(state.layer), "")
         if self.shows_minus_one:  # a Program has no root layer to take paths from
@@ -220,7 +220,7 @@ class Frame(Mode):
         """A gradient goes where its forward op went."""
         if state.target is not None:
             self.placed[op.name, *atoms] = state.target
-        elif self.placed and op.name == "grad":
+        elif self.placed and op.is_gradient:
             return self.placed.get((dict(attrs)["op"], *atoms[: -len(dict(attrs)["outs"])]))
         return state.target
 

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 
 from dualmode.foundation.caches import BoundedCache
-from dualmode.foundation.targets import Target, may_fuse_collectives, on_processes
+from dualmode.foundation.targets import Target, may_fuse_collectives, on_processes, platform_of
 from dualmode.ir import inference
 from dualmode.ir.compiler import lower_function
 from dualmode.ir.graph import Attrs, Aval, Graph, attr_leaves
@@ -39,7 +39,7 @@ class Call:
         self.needs_host = (
             op.on_host or op.reads_shapes_only or len(self.groups) > 1 or (self.runs_alone and self.has_blocks)
         )
-        if op.name == "grad" and not self.has_blocks:
+        if op.is_gradient and not self.has_blocks:
             self.outputs = inference.declared_shapes(op, inputs, attrs)
         elif not self.needs_host:
             try:
@@ -58,11 +58,14 @@ class Call:
 
     @property
     def name(self) -> str:
-        return f"{dict(self.attrs)['op']}_grad" if self.op.name == "grad" else self.op.name
+        return f"{dict(self.attrs)['op']}_grad" if self.op.is_gradient else self.op.name
 
     def lower(self, target: Target | None) -> Callable[[], None]:
         """Trace the op's own kernel. What this returns compiles it."""
-        stage, inputs = Stage(), [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in self.inputs]
+        stage, inputs = (
+            Stage(platform=platform_of(target)),
+            [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in self.inputs],
+        )
         reason = f"first call with {', '.join(map(repr, self.inputs[:3]))}{', ...' * (len(self.inputs) > 3)}"
         where = on_processes(*self.groups) if self.groups else target
         finish = lower_function(

@@ -25,7 +25,7 @@ def _any(test: Any, values: Sequence[Any]) -> bool:
 
 def _check(op: Op, attrs: Attrs, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
     what, site = op.name, state.site or user_site()
-    if op.name == "grad":
+    if op.is_gradient:
         name, seeds = dict(attrs)["op"], len(dict(attrs)["outs"])
         what, site = f"The gradient of {name}", _sites.get((name, *map(id, inputs[:-seeds]))) or site
     else:

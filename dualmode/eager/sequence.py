@@ -14,7 +14,7 @@ from dualmode.eager.calls import compile_kernels
 from dualmode.eager.history import History, Step, history_of
 from dualmode.foundation import memory
 from dualmode.foundation.caches import BoundedCache
-from dualmode.foundation.targets import Target, on_processes
+from dualmode.foundation.targets import Target, on_processes, platform_of
 from dualmode.ir.compiler import compile_function, workspace_bytes
 from dualmode.ir.graph import Atom, Aval, Graph, Literal, Node, Var
 from dualmode.ir.lowering import FaultNote, Stage, lower_graph
@@ -116,7 +116,7 @@ def _compile(steps: Sequence[Step], operands: Sequence[Any], wanted: Wanted, his
     others = (at for at in range(len(operands)) if at not in history.constants and at not in wanted.donated)
     inputs = [*wanted.donated, *others]
     graph = _as_graph(steps, operands, inputs, [*outputs, *earlier.values()])
-    stage = Stage()
+    stage = Stage(platform=platform_of(wanted.target))
     checked_steps: list[int] = []
 
     def sequence(*arguments: Any) -> Any:

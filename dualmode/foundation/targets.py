@@ -66,6 +66,10 @@ def on_processes(ranks: tuple[int, ...]) -> Target:
     return _Processes([jax.local_devices(rank)[0] for rank in ranks])
 
 
+def platform_of(target: Target | None) -> str:
+    return jax.default_backend() if target is None else target.devices[0].platform
+
+
 def may_fuse_collectives() -> bool:
     """Since JAX 0.12, Gloo pairs only the messages of identical executables, and processes may fuse differently."""
     return jax.__version_info__ < (0, 12) or jax.default_backend() != "cpu"

@@ -13,7 +13,7 @@ from dualmode.core.context import Mode, using
 from dualmode.core.function import Function
 from dualmode.foundation import memory
 from dualmode.foundation.caches import BoundedCache
-from dualmode.foundation.targets import Target
+from dualmode.foundation.targets import Target, platform_of
 from dualmode.inference import padding
 from dualmode.ir.compiler import compile_function
 from dualmode.ir.lowering import FaultNote, NotStageable, Stage
@@ -70,7 +70,7 @@ class Engine:
                 self.prepare(each)
 
     def _compile(self, shapes: Shapes) -> _Compiled:
-        stage, declared = Stage(), self.function.arguments
+        stage, declared = Stage(platform=platform_of(self.target)), self.function.arguments
         inputs = [jax.ShapeDtypeStruct(shape, var.aval.dtype) for shape, var in zip(shapes, declared, strict=True)]
         try:
             with jax.enable_x64(True):

@@ -9,7 +9,7 @@ from dualmode.ir.lowering import Stage, linearise
 from dualmode.ops.registry import OPS, register
 
 
-@register("grad", staged=True)
+@register("grad", staged=True, is_gradient=True)
 def grad(stage: Stage, *arguments: Any, op: str, attrs: Attrs, wrt: tuple[int, ...], outs: tuple[int, ...]) -> Any:
     """Takes the inputs of `op`, then cotangents of its outputs `outs`; gives gradients of its inputs `wrt`."""
     count = len(arguments) - len(outs)

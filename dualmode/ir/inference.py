@@ -44,7 +44,7 @@ def declared_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, 
 def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     """The results' shapes while capturing, when sizes in `avals` and `attrs` may be unknown."""
     unknowns = _unknowns(avals, attrs)
-    if not unknowns and not op.on_host and op.name != "grad":
+    if not unknowns and not op.on_host and not op.is_gradient:
         try:
             return trace_shapes(op, avals, attrs)
         except NotStageable:

@@ -52,6 +52,8 @@ class Stage:
     site: Site | None = None
     #: The first fault of everything traced before this op.
     earlier: FaultCode = None
+    #: What the trace is lowered for, which chooses among an op's tuned forms. None takes the plain kernels.
+    platform: str | None = None
 
     def run(self, graph: Graph, arguments: Sequence[Any], known: Sequence[Known] = ()) -> tuple[list[Any], FaultCode]:
         """Trace a block; return its outputs and its first fault."""
@@ -87,9 +89,9 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tu
         raise NotStageable(f"{op.name} runs on the host")
     arguments, keywords = [jnp.asarray(argument) for argument in arguments], dict(attrs)
     if op.staged:
-        outputs, fault = op.kernel(stage, *arguments, **keywords)
+        outputs, fault = op.kernel_for(stage.platform)(stage, *arguments, **keywords)
         return as_outputs(outputs), fault
-    outputs = as_outputs(op.kernel(*arguments, **keywords))
+    outputs = as_outputs(op.kernel_for(stage.platform)(*arguments, **keywords))
     if op.check is None:
         return outputs, None
     bad, values, message = op.check(*map(jax.lax.stop_gradient, arguments), **keywords)
@@ -166,7 +168,7 @@ class _GraphTrace:
             if known := stage.known_input(position):
                 self.recipes[var] = known
         # A gradient node whose forward node is in this graph takes that node's pullback, and computes nothing twice.
-        self.requests = dict(_pullback_request(node) for node in graph.nodes if node.op.name == "grad")
+        self.requests = dict(_pullback_request(node) for node in graph.nodes if node.op.is_gradient)
         self.compared = passes.compared_and_shared(graph)
         self.pullbacks: dict[Any, Callable[[Sequence[Any]], Any]] = {}
 
@@ -197,12 +199,12 @@ class _GraphTrace:
 
     def trace(self, node: Node, arguments: list[Any], earlier: FaultCode) -> tuple[list[Any], FaultCode]:
         identity = (node.op, node.attrs, node.inputs)
-        if node.op.name == "grad" and identity not in self.requests:
+        if node.op.is_gradient and identity not in self.requests:
             forward, request = _pullback_request(node)
             if (forward, request) in self.pullbacks:
                 return self.pullbacks[forward, request](arguments[-len(request[1]) :]), None
         known = [self.known(atom) for atom in node.inputs] if node.op.staged else ()
-        stage = Stage(self.stage.notes, self.stage.spared, known, node.site or self.stage.site, earlier)
+        stage = dataclasses.replace(self.stage, known=known, site=node.site or self.stage.site, earlier=earlier)
         attrs = self.attrs(node)
         if identity not in self.requests:
             return evaluate(node.op, arguments, attrs, stage)

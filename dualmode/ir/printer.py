@@ -21,7 +21,7 @@ def _show(value: Any) -> str:
 def node_lines(nodes: Iterable[Node], indent: str = "") -> Iterator[str]:
     for node in nodes:
         name, attrs = node.op.name, dict(node.attrs)
-        if name == "grad":  # the forward op's attributes and blocks stand on its own line
+        if node.op.is_gradient:  # the forward op's attributes and blocks stand on its own line
             name, attrs = f"{attrs['op']}_grad", {"wrt": attrs["wrt"]}
         arguments = [*map(_show, node.inputs), *(f"{key}={_show(value)}" for key, value in attrs.items())]
         yield f"{indent}{', '.join(map(repr, node.outputs))} = {name}({', '.join(arguments)})"

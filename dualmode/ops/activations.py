@@ -8,20 +8,20 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.ops.reductions import checked_axes
-from dualmode.ops.registry import always, register
+from dualmode.ops.registry import register
 
 
-@register("relu", rows_independent=always)
+@register("relu", is_elementwise=True)
 def relu(x: Array) -> Array:
     return jax.nn.relu(x).astype(x.dtype)
 
 
-@register("leaky_relu", rows_independent=always)
+@register("leaky_relu", is_elementwise=True)
 def leaky_relu(x: Array, *, slope: float) -> Array:
     return jnp.where(x > 0, x, slope * x)
 
 
-@register("gelu", rows_independent=always)
+@register("gelu", is_elementwise=True)
 def gelu(x: Array, *, approximate: bool) -> Array:
     if approximate or x.dtype != jnp.float32:
         return jax.nn.gelu(x, approximate)
@@ -38,28 +38,28 @@ def log_softmax(x: Array, *, axis: int) -> Array:
     return jax.nn.log_softmax(x, checked_axes(x, (axis,)))
 
 
-@register("hardtanh", rows_independent=always)
+@register("hardtanh", is_elementwise=True)
 def hardtanh(x: Array, *, low: float, high: float) -> Array:
     # Unlike a clip, this has slope 0 at both corners, as in Paddle.
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x)).astype(x.dtype)
 
 
-@register("hardswish", rows_independent=always)
+@register("hardswish", is_elementwise=True)
 def hardswish(x: Array) -> Array:
     return jnp.where(x <= -3, 0, jnp.where(x >= 3, x, x * (x + 3) / 6))
 
 
-@register("silu", rows_independent=always)
+@register("silu", is_elementwise=True)
 def silu(x: Array) -> Array:
     return jax.nn.silu(x)
 
 
-@register("elu", rows_independent=always)
+@register("elu", is_elementwise=True)
 def elu(x: Array, *, alpha: float) -> Array:
     return jax.nn.elu(x, alpha)
 
 
-@register("softplus", precision="full", rows_independent=always)
+@register("softplus", precision="full", is_elementwise=True)
 def softplus(x: Array, *, beta: float, threshold: float | None) -> Array:
     smooth = jax.nn.softplus(beta * x) / beta
     return smooth if threshold is None else jnp.where(beta * x > threshold, x, smooth)

@@ -13,11 +13,11 @@ from jax import Array, lax
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops import settling
-from dualmode.ops.registry import Fault, Op, always, register
+from dualmode.ops.registry import Fault, Op, register
 
 
 def _binary(name: str, function: Callable[[Any, Any], Any], on_sizes: Any = None, **facts: Any) -> Op:
-    op = register(name, rows_independent=always, **facts)(lambda x, y: function(x, y))
+    op = register(name, is_elementwise=True, **facts)(lambda x, y: function(x, y))
     op.on_sizes = on_sizes
     return op
 
@@ -84,18 +84,18 @@ gcd = _binary("gcd", jnp.gcd, differentiable=False)
 make_complex = _binary("complex", lambda x, y: lax.complex(*jnp.broadcast_arrays(x, y)))
 
 
-@register("clip", rows_independent=always)
+@register("clip", is_elementwise=True)
 def clip(x: Array, low: Array, high: Array) -> Array:
     # Not `jnp.clip`, which halves the gradient of an element that lies on a bound.
     raised = jnp.where(x < low, low, x)
     return jnp.where(raised > high, high, raised)
 
 
-@register("where", rows_independent=always)
+@register("where", is_elementwise=True)
 def where(condition: Array, x: Array, y: Array) -> Array:
     return jnp.where(condition, x, y)
 
 
-@register("gammainc", rows_independent=always, precision="full")
+@register("gammainc", is_elementwise=True, precision="full")
 def gammainc(a: Array, x: Array, *, upper: bool) -> Array:
     return (lax.igammac if upper else lax.igamma)(*jnp.broadcast_arrays(a, x))

@@ -68,7 +68,7 @@ def _size_shapes(x: Any, *, axis: int) -> Any:
 size.folds(lambda x, *, axis: object_array([x.shape[axis]], []))
 
 
-@register("assign", precision="kept", rows_independent=always)
+@register("assign", precision="kept", is_elementwise=True)
 def assign(x: Array) -> Array:
     return x
 
@@ -76,7 +76,7 @@ def assign(x: Array) -> Array:
 assign.folds(lambda x: x)
 
 
-@register("stop_gradient", differentiable=False, rows_independent=always)
+@register("stop_gradient", differentiable=False, is_elementwise=True)
 def stop_gradient(x: Array) -> Array:
     return lax.stop_gradient(x)
 
@@ -95,7 +95,7 @@ def _replace_value(x: Array, value: Array) -> Array:
 _replace_value.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
 
 
-@register("cast", precision="kept", rows_independent=always)
+@register("cast", precision="kept", is_elementwise=True)
 def cast(x: Array, *, dtype: str) -> Array:
     target = numpy_dtype(dtype)
     if x.dtype.kind == "c" and target.kind not in "cb":

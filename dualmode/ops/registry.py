@@ -82,6 +82,12 @@ class Op:
     save_refusal: str | None = None
     #: The kernel's first parameter is the `Stage` being lowered, and it returns `(outputs, fault)`.
     staged: bool = False
+    #: Each element of the results follows from that element of the broadcast inputs alone, whatever their shapes.
+    is_elementwise: bool = False
+    #: It is the one gradient op, whose attributes name the op that it differentiates.
+    is_gradient: bool = False
+    #: By platform, a faster kernel with the same parameters and results.
+    tuned: dict[str, Kernel] = dataclasses.field(default_factory=dict)
 
     check: Callable[..., Fault] | None = None
     shapes: ShapeRule | None = None
@@ -114,6 +120,18 @@ class Op:
         self.on_sizes = rule
         return rule
 
+    def tunes(self, *platforms: str) -> Callable[[Kernel], Kernel]:
+        """Declare a form of the kernel for these platforms: JAX's names, or "numpy" for the interpreter."""
+
+        def declare(kernel: Kernel) -> Kernel:
+            self.tuned.update(dict.fromkeys(platforms, _drawing(self, kernel) if self.random else kernel))
+            return kernel
+
+        return declare
+
+    def kernel_for(self, platform: str | None) -> Kernel:
+        return self.tuned.get(platform or "", self.kernel)
+
     @functools.cached_property
     def attributes(self) -> dict[str, inspect.Parameter]:
         parameters = inspect.signature(self.kernel).parameters
@@ -133,6 +151,8 @@ def register(name: str, **facts: Any) -> Callable[[Kernel], Op]:
         if name in OPS:
             raise ValueError(f"An op named {name!r} is registered already.")
         op = OPS[name] = Op(name, kernel, **facts)
+        if op.is_elementwise:
+            op.rows_independent = always
         if op.random:
             op.kernel, op.writes = _drawing(op, kernel), (*op.writes, -1)
         return op

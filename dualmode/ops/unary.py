@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops.registry import Op, always, register
+from dualmode.ops.registry import Op, register
 
 
 def _unary(name: str, function: Callable[[Any], Any], **facts: Any) -> Op:
-    return register(name, rows_independent=always, **facts)(lambda x: function(x))
+    return register(name, is_elementwise=True, **facts)(lambda x: function(x))
 
 
 def _absolute(x: Array) -> Array:
@@ -68,11 +68,11 @@ imag = _unary("imag", jnp.imag)
 conj = _unary("conj", jnp.conj)
 
 
-@register("polygamma", rows_independent=always, precision="full")
+@register("polygamma", is_elementwise=True, precision="full")
 def polygamma(x: Array, *, order: int) -> Array:
     return lax.polygamma(jnp.full_like(x, order), x)
 
 
-@register("binary_exponent", rows_independent=always, differentiable=False)
+@register("binary_exponent", is_elementwise=True, differentiable=False)
 def binary_exponent(x: Array) -> Array:
     return jnp.frexp(x)[1].astype(x.dtype)

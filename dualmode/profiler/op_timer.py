@@ -28,7 +28,7 @@ class OpTimer:
         start, compiling = time.perf_counter(), compiler.totals.seconds
         jax.block_until_ready([output._value.resolved() for output in outputs])
         seconds = max(0.0, time.perf_counter() - start - (compiler.totals.seconds - compiling))
-        if op.name == "grad":
+        if op.is_gradient:
             name, seeds = dict(attrs)["op"], len(dict(attrs)["outs"])
             self.report(f"{name}_grad", self.layers.get((name, *map(id, inputs[:-seeds]))) or "", start, seconds)
         else:

@@ -44,7 +44,7 @@ def set_attribute(recorder: Recorder, node: Node, name: str, value: Any) -> None
         raise NotImplementedError(f"{name!r} of this {op.name} cannot change now. Build the op with the new value.")
     node.attrs = after
     for other in recorder.nodes:
-        if other.op.name == "grad" and other.inputs[: len(node.inputs)] == node.inputs:
+        if other.op.is_gradient and other.inputs[: len(node.inputs)] == node.inputs:
             attrs = dict(other.attrs)
             if (attrs["op"], attrs["attrs"]) == (op.name, before):
                 other.attrs = tuple((attrs | {"attrs": after}).items())

@@ -30,7 +30,7 @@ class Operator:
 
     @property
     def type(self) -> str:
-        return f"{self.attr('op')}_grad" if self._node.op.name == "grad" else self._node.op.name
+        return f"{self.attr('op')}_grad" if self._node.op.is_gradient else self._node.op.name
 
     def name(self) -> str:
         return self.type
@@ -168,7 +168,7 @@ class Program:
         inner = [
             block
             for node in Graph((), self._recorder.nodes, ()).walk()
-            if node.op.name != "grad"
+            if not node.op.is_gradient
             for block in node.blocks
         ]
         return [self.global_block(), *(Block(self, idx, graph) for idx, graph in enumerate(inner, 1))]
