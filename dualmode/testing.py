@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from dualmode import static
+from dualmode.capture.divergence import first_parting, trace
 from dualmode.core import random
 from dualmode.core.context import eagerly, using
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import flags, names
-from dualmode.jit.divergence import first_parting, trace
 from dualmode.nn import Layer
 from dualmode.optimizer import SGD, Optimizer
 from dualmode.static.scope import DenseTensor

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["dualmode.io", "dualmode.paddle_files", "dualmode.ir"]):
+with atheris.instrument_imports(include=["dualmode.io", "dualmode.formats", "dualmode.ir"]):
     from tests.faults.readers import ALLOWED, READERS, changed_json
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dualmode.cli.arguments import existing_path
 from dualmode.core.context import eagerly
-from dualmode.io import model_file
-from dualmode.jit import loading
+from dualmode.formats import loading, locating
+from dualmode.formats.native import model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def _default_output(program: Path) -> Path:
 
 
 def main(options: argparse.Namespace) -> int:
-    program = loading.locate(options.model, paddle_only=True)
+    program = locating.locate(options.model, paddle_only=True)
     output = _default_output(program) if options.output is None else model_file.file_for_prefix(options.output)
     with eagerly():
         model_file.write(loading.read_file(program, options.params), output)

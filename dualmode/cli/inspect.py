@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dualmode.capture.variants import Slot
 from dualmode.cli.drawing import as_svg
 from dualmode.core.tensor import Parameter
+from dualmode.formats.loading import read_model
+from dualmode.formats.saved_model import Method, SavedModel
 from dualmode.foundation import nests
 from dualmode.io.paths import replacing
-from dualmode.io.saved_model import Method, SavedModel, Slot
 from dualmode.ir.printer import graph_lines
-from dualmode.jit.loading import read_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,6 @@ import sys
 from types import ModuleType
 from typing import Any
 
-import dualmode
 from dualmode.compat.lookup import equip_modules, load
 from dualmode.core import gradients
 from dualmode.foundation import legacy
@@ -37,10 +36,12 @@ def install(version: str | None = None) -> None:
     major = str(version or 3).partition(".")[0]
     if major not in ("1", "2", "3"):
         raise ValueError(f"version must be a release of Paddle, such as '1.8' or '3.3', not {version!r}.")
-    if sys.modules.get("paddle", dualmode) is not dualmode:
+    if sys.modules.get("paddle", load("")) is not load(""):
         raise RuntimeError("The real paddle is imported already. Call dualmode.compat.install() before importing it.")
     if not any(isinstance(finder, _PaddleAlias) for finder in sys.meta_path):
         sys.meta_path.insert(0, _PaddleAlias())
     if major == "1":
         gradients.replace_earlier = legacy.is_on = True
-        dualmode.enable_static()
+        from dualmode.static import building  # a program for Paddle 2 or 3 may never need it
+
+        building.enable_static()

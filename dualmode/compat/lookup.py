@@ -11,10 +11,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from dualmode.compat.paths import MIRRORS, NAMES
+from dualmode.compat.paths import FORMER_HOMES, MIRRORS, NAMES
 
-_LISTED = MIRRORS.keys() | NAMES.keys()
-_INTERNAL = ("cli", "compat", "core", "eager", "foundation", "ir", "ops")
+_LISTED = MIRRORS.keys() | NAMES.keys() | FORMER_HOMES.keys()
+_INTERNAL = ("capture", "cli", "compat", "core", "eager", "formats", "foundation", "ir", "ops", "runtime")
 
 
 def _full(path: str) -> str:
@@ -42,7 +42,9 @@ def load(path: str) -> ModuleType | None:
 
 
 def _listed_names(path: str) -> dict[str, tuple[str, str]]:
-    entries = [(source, word) for source, words in NAMES.get(path, {}).items() for word in words.split()]
+    entries = [
+        (source, word) for source, words in (NAMES | FORMER_HOMES).get(path, {}).items() for word in words.split()
+    ]
     return {word.partition("=")[0]: (source, word.rpartition("=")[2]) for source, word in entries}
 
 

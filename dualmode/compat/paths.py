@@ -97,6 +97,8 @@ NAMES: dict[str, dict[str, str]] = {
     "framework.io_utils": {"static": "Variable"},
     "framework.random": {"": "get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"},
     "incubate": {"geometric": "segment_max segment_mean segment_min segment_sum"},
+    "jit.dy2static": {},
+    "jit.dy2static.program_translator": {"jit": "ProgramTranslator StaticFunction"},
     "nn": {"core.tensor": "Parameter"},
     "nn.layer.layers": {"framework": "in_declarative_mode=in_to_static_mode in_dygraph_mode"},
     "static": {"fluid.layers": "py_func", "fluid.optimizer": "ExponentialMovingAverage"},
@@ -104,4 +106,10 @@ NAMES: dict[str, dict[str, str]] = {
     "tensor": {"": "Tensor create_parameter"},
     "utils.dlpack": {"": "from_dlpack to_dlpack"},
     "utils.lazy_import": {"utils": "try_import"},
+}
+
+#: Where classes were in earlier releases, whose pickles look for them there. It has the form of NAMES.
+FORMER_HOMES: dict[str, dict[str, str]] = {
+    "jit.parts": {"jit.sublayers": "Part"},
+    "static.spec": {"core.spec": "ExampleSpec HintedSpec InputSpec"},
 }

@@ -11,8 +11,8 @@ import numpy as np
 
 from dualmode import tensor as T
 from dualmode.core import aliasing
+from dualmode.core.collectives import combined
 from dualmode.core.context import state
-from dualmode.core.exchange import combined
 from dualmode.core.tensor import Tensor
 from dualmode.distributed.groups import Group, get_rank, ranks_of
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core import gradients
+from dualmode.core.collectives import combined
 from dualmode.core.context import state, using
-from dualmode.core.exchange import combined
 from dualmode.core.tensor import Tensor
 from dualmode.distributed.collective import from_trainer
 from dualmode.distributed.groups import Group, init_parallel_env, ranks_of

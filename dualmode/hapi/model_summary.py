@@ -13,9 +13,9 @@ from typing import Any
 from dualmode import nn
 from dualmode.core.context import using
 from dualmode.core.operands import dtype_of
+from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.nests import listed
-from dualmode.static.spec import InputSpec
 from dualmode.tensor import zeros
 
 __all__ = ["flops", "summary"]

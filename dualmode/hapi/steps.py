@@ -11,12 +11,12 @@ import numpy as np
 
 from dualmode import amp, jit, nn
 from dualmode.core.context import using
+from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.nests import listed
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.checkpoint import load, save
 from dualmode.metric import Metric
-from dualmode.static.spec import InputSpec
 from dualmode.tensor import add_n, to_tensor
 
 _CASTING_OPTIONS = ("level", "dtype", "custom_white_list", "custom_black_list", "use_promote")

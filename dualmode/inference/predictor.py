@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from dualmode import version
+from dualmode.capture import divergence, results, signatures
+from dualmode.capture.variants import Slot
 from dualmode.core.context import Mode, eagerly
 from dualmode.core.feeds import checked_array, require_fit
+from dualmode.formats.loading import read_model
 from dualmode.foundation import nests, places
 from dualmode.foundation.errors import ShapeError, SpecError
 from dualmode.foundation.targets import choice
@@ -19,9 +22,6 @@ from dualmode.inference.config import Config
 from dualmode.inference.engine import Engine
 from dualmode.inference.handles import Held, Tensor
 from dualmode.io.paths import PathLike
-from dualmode.io.saved_model import Slot
-from dualmode.jit import divergence, results, signatures
-from dualmode.jit.loading import read_model
 
 
 class Predictor:

@@ -9,22 +9,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualmode.capture.capturing import capture, in_mode
+from dualmode.capture.conversion import converter
+from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import Mode, eagerly
 from dualmode.core.dispatch import random_state
 from dualmode.core.function import FunctionFrame
+from dualmode.core.spec import InputSpec, open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
-from dualmode.io.saved_model import Slot, Variant
 from dualmode.ir.graph import Aval, Graph
 from dualmode.ir.lowering import NotStageable, Stage
-from dualmode.jit.capturing import capture, in_mode
-from dualmode.jit.conversion import converter
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
-from dualmode.static.building import open_aval
-from dualmode.static.spec import InputSpec
 
 #: `{"params": {...}, "buffers": {...}}`, by `state_dict` key. Frozen parameters and statistics are buffers.
 State = dict[str, dict[str, Any]]

@@ -1,4 +1,4 @@
-"""Datasets, samplers and the DataLoader. Model files and checkpoints live here too."""
+"""Datasets, samplers and the DataLoader. Checkpoints live here too."""
 
 from dualmode.io.dataloader import *
 from dualmode.io.dataloader import __all__ as _parts

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dualmode.jit import conversion
+from dualmode.capture import conversion
 from dualmode.jit.static_function import StaticFunction
 from dualmode.nn.layer.layers import Layer
 

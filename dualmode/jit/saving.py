@@ -7,16 +7,18 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dualmode.capture import signatures
+from dualmode.capture.capturing import capture, in_mode, stand_ins
+from dualmode.capture.conversion import converter
+from dualmode.capture.signatures import Export
+from dualmode.capture.variants import Variant
 from dualmode.core.context import eagerly
 from dualmode.core.function import FunctionFrame
+from dualmode.formats.native import model_file
+from dualmode.formats.saved_model import Method, SavedModel
 from dualmode.foundation.sites import warn_at_user_line
-from dualmode.io import model_file
 from dualmode.io.paths import PathLike
-from dualmode.io.saved_model import Method, SavedModel, Variant
-from dualmode.jit import parts, self_check, signatures
-from dualmode.jit.capturing import capture, in_mode, stand_ins
-from dualmode.jit.conversion import converter
-from dualmode.jit.signatures import Export
+from dualmode.jit import self_check, sublayers
 from dualmode.jit.static_function import StaticFunction
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
@@ -143,7 +145,7 @@ def _other_exports(layer: Layer) -> dict[str, Export]:
 def _capture_method(export: Export, layer: Layer | None) -> Method:
     def variant(training: bool) -> Variant:
         frame = FunctionFrame()
-        convert = parts.CallLog(frame, converter())
+        convert = sublayers.CallLog(frame, converter())
         arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
         with in_mode(layer, training):
             made = capture(frame, lambda: export.run(arguments), layer, export.function, convert=convert)

@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture import divergence
+from dualmode.capture.capturing import in_mode
+from dualmode.capture.python_state import Snapshot
+from dualmode.capture.signatures import Export
 from dualmode.core.context import Mode, using
 from dualmode.core.dispatch import random_state
 from dualmode.core.operands import host_array
+from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
+from dualmode.formats.native import model_file
+from dualmode.formats.saved_model import Method
 from dualmode.foundation import dtypes, nests
 from dualmode.foundation.errors import CaptureError
-from dualmode.io import model_file
-from dualmode.io.saved_model import Method
-from dualmode.jit import divergence
-from dualmode.jit.capturing import in_mode
-from dualmode.jit.python_state import Snapshot
-from dualmode.jit.signatures import Export
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
-from dualmode.static.spec import InputSpec
 
 #: For each of two trials, the sizes to try in turn: of a first axis that is open, and of any other.
 _SIZES = (

@@ -12,23 +12,22 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture import signatures
+from dualmode.capture.conversion import converter
+from dualmode.capture.recorded_call import RecordedCall
 from dualmode.core.context import Mode, state, using
 from dualmode.core.feeds import checked_input
 from dualmode.core.operands import host_array
+from dualmode.core.spec import ExampleSpec, InputSpec, open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ir.graph import Var
-from dualmode.jit import signatures
-from dualmode.jit.conversion import converter
-from dualmode.jit.recorded_call import RecordedCall
 from dualmode.nn.layer.layers import Layer
-from dualmode.static.building import open_aval
 from dualmode.static.inlining import record_function
 from dualmode.static.program import Program
-from dualmode.static.spec import ExampleSpec, InputSpec
 
 _MAX_SIGNATURES = 128
 #: Captures of one signature that differ in the Python state they saw, such as train and eval mode.

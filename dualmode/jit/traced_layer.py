@@ -8,23 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture.capturing import capture, in_mode
+from dualmode.capture.results import call_variant
+from dualmode.capture.variants import Variant
 from dualmode.core.context import Mode, eagerly, using
 from dualmode.core.feeds import checked_input
 from dualmode.core.frame import depends_on_shapes_only
 from dualmode.core.function import Function, FunctionFrame
+from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor, wrap
+from dualmode.formats.native import model_file
+from dualmode.formats.saved_model import SavedModel, flat_method
 from dualmode.foundation import nests
 from dualmode.foundation.errors import ShapeError, TraceWarning
 from dualmode.foundation.sites import warn_at_user_line
-from dualmode.io import model_file
 from dualmode.io.paths import PathLike
-from dualmode.io.saved_model import SavedModel, Variant, flat_method
 from dualmode.ir import passes
 from dualmode.ir.graph import Graph, Node, Var
-from dualmode.jit.capturing import capture, in_mode
-from dualmode.jit.results import call_variant
 from dualmode.nn.layer.layers import Layer
-from dualmode.static.building import open_aval
 from dualmode.static.inlining import record_function
 from dualmode.static.program import Program
 

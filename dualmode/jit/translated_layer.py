@@ -8,20 +8,23 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.capture import signatures
+from dualmode.capture.results import call_variant
+from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import eagerly
 from dualmode.core.dispatch import random_state
 from dualmode.core.feeds import checked_input
+from dualmode.core.spec import HintedSpec, InputSpec
 from dualmode.core.tensor import Parameter, Tensor
+from dualmode.formats import loading
+from dualmode.formats.saved_model import SavedModel
 from dualmode.foundation import nests
 from dualmode.foundation.caches import BoundedCache
 from dualmode.io.paths import PathLike
-from dualmode.io.saved_model import SavedModel, Slot, Variant
-from dualmode.jit import loading, parts, signatures
-from dualmode.jit.results import call_variant
+from dualmode.jit import sublayers
 from dualmode.nn.layer.layers import Layer
 from dualmode.static.inlining import record_function
 from dualmode.static.program import Program
-from dualmode.static.spec import HintedSpec, InputSpec
 
 
 class TranslatedLayer(Layer):
@@ -48,14 +51,14 @@ class TranslatedLayer(Layer):
     def _part(self, path: str) -> Layer:
         if path not in self._parts:
             parent, _, name = path.rpartition(".")
-            self._parts[path] = self._part(parent)._sub_layers[name] = parts.Part()
+            self._parts[path] = self._part(parent)._sub_layers[name] = sublayers.Part()
         return self._parts[path]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._call("forward", *args, **kwargs)
 
     def __getitem__(self, index: int | str) -> Layer:
-        return parts.child(self, index)
+        return sublayers.child(self, index)
 
     def __getattr__(self, name: str) -> Any:
         if "_model" in vars(self) and name in self._model.methods:
@@ -76,10 +79,10 @@ class TranslatedLayer(Layer):
         return found[paths] if isinstance(paths, str) else [found[path] for path in wanted]
 
     def _call(self, method_name: str, /, *args: Any, **kwargs: Any) -> Any:
-        hooked = {path for path, part in self._parts.items() if path and parts.has_hooks(part)}
+        hooked = {path for path, part in self._parts.items() if path and sublayers.has_hooks(part)}
         results, calls = self._run(method_name, args, kwargs, hooked)
         for path, inputs, outputs in calls:
-            parts.show_hooks(self._parts[path], inputs, outputs)
+            sublayers.show_hooks(self._parts[path], inputs, outputs)
         return results
 
     def _run(self, method_name: str, args: Sequence[Any], kwargs: dict[str, Any], paths: set[str]) -> tuple[Any, Any]:
@@ -90,7 +93,7 @@ class TranslatedLayer(Layer):
         if not paths:
             return call_variant(variant, arguments), ()
         key = variant.function.graph, frozenset(paths)
-        exposing = self._derived_variants.obtain(key, lambda: parts.exposing(variant, paths))
+        exposing = self._derived_variants.obtain(key, lambda: sublayers.exposing(variant, paths))
         function = dataclasses.replace(exposing.function, state=variant.function.state)
         return call_variant(Variant(function, exposing.results), arguments)
 
@@ -124,7 +127,7 @@ class TranslatedLayer(Layer):
             )
         elif resting:
             variant = self._derived_variants.obtain(
-                (method_name, resting), lambda: parts.partly_in_eval(method, resting)
+                (method_name, resting), lambda: sublayers.partly_in_eval(method, resting)
             )
         else:
             variant = method.variants["train"]

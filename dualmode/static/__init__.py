@@ -1,5 +1,6 @@
 """Programs: record a computation, then compile and run it whole."""
 
+from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor as Variable
 from dualmode.metric import accuracy
 from dualmode.nn.param_attr import create_parameter
@@ -13,5 +14,4 @@ from dualmode.static.persistence import load, load_program_state, save, set_prog
 from dualmode.static.placement import cpu_places, cuda_places, device_guard, name_scope
 from dualmode.static.program import Block, Operator, Program
 from dualmode.static.scope import Scope, global_scope, scope_guard
-from dualmode.static.spec import InputSpec
 from dualmode.static.variables import Print, auc, create_global_var

@@ -9,11 +9,11 @@ from typing import Any
 
 from dualmode.core.context import Mode, state, using
 from dualmode.core.frame import Frame
+from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
-from dualmode.foundation import places, sizes
-from dualmode.foundation.dtypes import DTypeLike, numpy_dtype
+from dualmode.foundation import places
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.targets import choice
-from dualmode.ir.graph import Aval
 from dualmode.static.lod import declare_levels
 from dualmode.static.program import Program
 from dualmode.static.recorder import Recorder
@@ -91,11 +91,6 @@ def current_recorder(caller: str) -> Recorder:
     if not isinstance(mode, Recorder):
         raise RuntimeError(f"{caller} builds a Program. Call enable_static() first, or use static.program_guard.")
     return mode
-
-
-def open_aval(shape: Sequence[int | None], dtype: DTypeLike | None) -> Aval:
-    """None and -1 are open sizes."""
-    return Aval(tuple(sizes.unknown() if size is None or size < 0 else int(size) for size in shape), numpy_dtype(dtype))
 
 
 def data(name: str, shape: Sequence[int | None], dtype: DTypeLike | None = None, lod_level: int = 0) -> Tensor:

@@ -8,7 +8,7 @@ from dualmode.core.context import using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.replay import replay_node
 from dualmode.core.tensor import Tensor, snapshot
-from dualmode.foundation import collection
+from dualmode.foundation import collector
 from dualmode.ir import passes
 from dualmode.ir.graph import Node, Role, Var
 from dualmode.static.recorder import Recorder, StateVar, Update
@@ -16,7 +16,7 @@ from dualmode.static.recorder import Recorder, StateVar, Update
 Replayer = Callable[[Node, dict[Var, Tensor]], None]
 
 
-@collection.paused()
+@collector.paused()
 def copy_recorder(
     source: Recorder,
     transform: Callable[[Node], Node | None] = lambda node: node,

@@ -9,11 +9,12 @@ from dualmode.core.context import eagerly
 from dualmode.core.dispatch import random_state
 from dualmode.core.function import Function
 from dualmode.core.tensor import Tensor, wrap
-from dualmode.foundation import collection
+from dualmode.formats.loading import read_named
+from dualmode.formats.native import model_file
+from dualmode.formats.saved_model import Method, SavedModel, flat_method
+from dualmode.foundation import collector
 from dualmode.foundation.nests import listed
-from dualmode.io import model_file
 from dualmode.io.paths import PathLike
-from dualmode.io.saved_model import Method, SavedModel, flat_method
 from dualmode.static.building import default_main_program
 from dualmode.static.inlining import record_function
 from dualmode.static.lod import hidden_inputs
@@ -55,7 +56,7 @@ def _with_stored_value(handle: Tensor) -> Tensor:
     return tensor
 
 
-@collection.paused()
+@collector.paused()
 def save_inference_model(
     path_prefix: PathLike,
     feed_vars: Tensor | Sequence[Tensor],
@@ -92,12 +93,10 @@ def as_program(model: SavedModel) -> list[Any]:
     return [program, *record_function(program, Function(function.graph, tuple(state), function.writes))]
 
 
-@collection.paused()
+@collector.paused()
 def load_inference_model(
     path_prefix: PathLike, executor: Any, model_filename: str | None = None, params_filename: str | None = None
 ) -> list[Any]:
     """Load a model of dualmode or Paddle as `[program, feed names, fetch variables]`, its weights in the scope."""
-    from dualmode.jit.loading import read_named  # jit imports this package
-
     with eagerly():
         return as_program(read_named(path_prefix, model_filename, params_filename))

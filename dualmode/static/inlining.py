@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from dualmode.core.context import using
 from dualmode.core.function import Function
+from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
-from dualmode.static.building import open_aval
 from dualmode.static.lod import is_hidden
 from dualmode.static.program import Program
 

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from dualmode.core.tensor import Parameter, Tensor
+from dualmode.formats import file_sets, variable_files
+from dualmode.formats.native import container
+from dualmode.formats.native.model_file import LEGACY_NAME
 from dualmode.foundation.errors import FileFormatError
 from dualmode.foundation.sites import warn_at_user_line
-from dualmode.io import checkpoint, container, file_sets, variable_files
+from dualmode.io import checkpoint
 from dualmode.io.checkpoint import COMPANION_KEY
-from dualmode.io.model_file import LEGACY_NAME
 from dualmode.io.paths import PathLike, require_file_name
 from dualmode.static.program import Program
 

@@ -11,8 +11,9 @@ import numpy as np
 
 import dualmode as paddle
 from dualmode.errors import FileFormatError
-from dualmode.io import container, model_file, tensor_records
-from dualmode.paddle_files import model
+from dualmode.formats import tensor_records
+from dualmode.formats.native import container, model_file
+from dualmode.formats.paddle import model
 from tests.golden.contents import ARCHIVE
 
 ALLOWED = (FileFormatError, NotImplementedError, FileNotFoundError)

@@ -13,7 +13,7 @@ import pytest
 import dualmode as paddle
 from dualmode import static
 from dualmode.errors import FileFormatError
-from dualmode.io import container
+from dualmode.formats.native import container
 from tests.faults.readers import ALLOWED, READERS, changed_json
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 import dualmode as paddle
 from dualmode import fluid, static
-from dualmode.io import model_file
-from dualmode.io.saved_model import SavedModel
+from dualmode.formats.loading import read_model
+from dualmode.formats.native import model_file
+from dualmode.formats.saved_model import SavedModel
 
 
 def tensors(version):
@@ -36,7 +37,7 @@ def on_program(action, version=0):
 WRITERS = {
     "model": (
         lambda folder, version: model_file.write(SavedModel({}, tensors(version)), folder / "m.dualmode"),
-        lambda folder: model_file.read(folder / "m").state,
+        lambda folder: read_model(folder / "m").state,
     ),
     "checkpoint": (
         lambda folder, version: paddle.save(tensors(version), folder / "m.pdparams"),

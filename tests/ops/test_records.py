@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import dualmode as paddle
+from dualmode.capture.capturing import capture
 from dualmode.core.function import FunctionFrame
 from dualmode.foundation.nests import leaves
 from dualmode.interop.functions import _run
 from dualmode.ir.graph import Aval
 from dualmode.ir.lowering import NotStageable, Stage
-from dualmode.jit.capturing import capture
 from dualmode.ops.registry import OPS
 from tests.ops.record import RECORDS
 

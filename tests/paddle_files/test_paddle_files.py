@@ -13,7 +13,8 @@ import safetensors.numpy
 import dualmode as paddle
 from dualmode import cli, fluid
 from dualmode.errors import FileFormatError
-from dualmode.paddle_files import schema
+from dualmode.formats.locating import locate
+from dualmode.formats.paddle import schema
 
 SAVED = Path(__file__).parent / "saved"
 MODELS = sorted(file.relative_to(SAVED).with_suffix("").as_posix() for file in SAVED.glob("*/*.npz"))
@@ -136,7 +137,7 @@ def test_convert_and_the_newer_of_two_files(tmp_path):
         os.utime(newer)
         for path in (prefix, theirs, tmp_path):
             with pytest.warns(UserWarning, match=f"{newer.name}, the newest.*{older.name}"):
-                assert paddle.jit.loading.locate(path) == newer
+                assert locate(path) == newer
     theirs.unlink()
     assert_matches(paddle.jit.load(theirs), "2.6/tuned")
 

@@ -15,8 +15,8 @@ import dualmode as paddle
 from dualmode import fluid
 from dualmode.errors import FileFormatError
 from dualmode.fluid import layers as L
-from dualmode.io import file_sets, tensor_records
-from dualmode.io.tensor_records import TensorRecord
+from dualmode.formats import file_sets, tensor_records
+from dualmode.formats.tensor_records import TensorRecord
 
 #: float32 [1, -2], as Paddle 1.8.5 wrote it.
 RECORD = bytes.fromhex("0000000000000000000000000000000004000000080510020000803f000000c0")

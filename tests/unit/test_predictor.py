@@ -8,9 +8,9 @@ import pytest
 import dualmode as paddle
 from dualmode import nn
 from dualmode.errors import KernelFault, SpecError
+from dualmode.formats.loading import read_model
 from dualmode.inference import Config, Predictor, create_predictor, passes
 from dualmode.ir.compiler import compile_count
-from dualmode.jit.loading import read_model
 from dualmode.static import InputSpec
 
 IMAGES = [InputSpec([None, 4, 5, 5], name="image")]

@@ -11,7 +11,7 @@ import safetensors.numpy
 import dualmode as paddle
 from dualmode import nn, static
 from dualmode.errors import CaptureError, FileFormatError, ShapeError, SpecError
-from dualmode.io import container
+from dualmode.formats.native import container
 
 X = np.random.default_rng(0).random((4, 3), "float32")
 SPEC = [static.InputSpec([None, 3], name="rows")]

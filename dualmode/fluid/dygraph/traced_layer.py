@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dualmode import jit
 from dualmode.core.context import eagerly
-from dualmode.io import model_file
+from dualmode.formats.native import model_file
 from dualmode.io.paths import PathLike
 
 

@@ -11,8 +11,8 @@ from dualmode import static
 from dualmode.core.context import eagerly
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.io.variables import plain_program
+from dualmode.formats.native import model_file
 from dualmode.foundation.nests import listed
-from dualmode.io import model_file
 from dualmode.io.paths import PathLike
 from dualmode.static.inference_io import inference_model
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.core.value import Value
-from dualmode.io import file_sets, variable_files
+from dualmode.formats import file_sets, variable_files
+from dualmode.formats.tensor_records import TensorRecord
 from dualmode.io.paths import PathLike, require_file_name
-from dualmode.io.tensor_records import TensorRecord
 from dualmode.static import CompiledProgram, Program, default_main_program, global_scope
 from dualmode.static.persistence import state_files
 from dualmode.static.scope import DenseTensor, fitted_array

@@ -16,7 +16,7 @@ from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 from dualmode.nn.param_attr import new_parameter
 from dualmode.ops import recurrence
-from dualmode.static.nn.packed import scan, size_of
+from dualmode.static.nn.sequence_batches import scan, size_of
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "lstm", "rnn"]
 

@@ -19,7 +19,7 @@ from dualmode.nn.decode import BeamSearchDecoder, Decoder
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 from dualmode.ops import beams
 from dualmode.static.lod import levels_of, with_levels
-from dualmode.static.nn.packed import Batch, size_of
+from dualmode.static.nn.sequence_batches import Batch, size_of
 from dualmode.tensor.array import array_write
 
 __all__ = [

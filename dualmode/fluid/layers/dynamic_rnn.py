@@ -12,7 +12,7 @@ from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 from dualmode.nn.param_attr import ParamAttr, new_parameter
-from dualmode.static.nn.packed import Batch, scan, size_of
+from dualmode.static.nn.sequence_batches import Batch, scan, size_of
 
 __all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp"]
 

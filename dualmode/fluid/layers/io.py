@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import DTypeLike
-from dualmode.static.building import current_recorder, open_aval
+from dualmode.static.building import current_recorder
 from dualmode.static.lod import declare_levels
 
 __all__ = ["data"]

@@ -15,7 +15,7 @@ from dualmode.nn.layer.rnn import swap_batch_and_time
 from dualmode.nn.param_attr import ParamAttr, new_parameter
 from dualmode.ops import decoding, losses
 from dualmode.static.lod import with_levels
-from dualmode.static.nn.packed import Batch, as_sequences, scan, size_of
+from dualmode.static.nn.sequence_batches import Batch, as_sequences, scan, size_of
 
 __all__ = ["chunk_eval", "crf_decoding", "ctc_greedy_decoder", "edit_distance", "linear_chain_crf", "warpctc"]
 

@@ -15,7 +15,7 @@ from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ir.graph import Var
 from dualmode.ir.rows import follow_rows
 from dualmode.nn.layer.rnn import swap_batch_and_time
-from dualmode.static.nn.packed import Batch, size_of, spread, step_argument
+from dualmode.static.nn.sequence_batches import Batch, size_of, spread, step_argument
 
 __all__ = ["DynamicRNN", "StaticRNN"]
 

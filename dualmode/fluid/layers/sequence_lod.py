@@ -14,7 +14,7 @@ from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.static.lod import Level, levels_of, with_levels
 from dualmode.static.nn import sequence_lod
-from dualmode.static.nn.packed import size_of
+from dualmode.static.nn.sequence_batches import size_of
 from dualmode.static.nn.sequence_lod import *  # noqa: F403
 
 __all__ = ["im2sequence", "lod_append", "lod_reset", "sequence_mask"]

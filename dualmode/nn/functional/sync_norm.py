@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from dualmode import tensor as T
+from dualmode.core.collectives import combined
 from dualmode.core.context import state, using
 from dualmode.core.custom_gradient import with_gradient
-from dualmode.core.exchange import combined
 from dualmode.core.tensor import Tensor
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from dualmode.core import exchange
+from dualmode.core import collectives
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import DTypeLike
@@ -129,7 +129,7 @@ class SyncBatchNorm(_BatchNormBase):
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name)
 
     def forward(self, x: Tensor) -> Tensor:
-        ranks = exchange.everyone()
+        ranks = collectives.everyone()
         if len(ranks) == 1 or not self.training or self._use_global_stats:
             return super().forward(x)
         settings = self._momentum, self._epsilon, self._data_format.endswith("C") and x.ndim > 2

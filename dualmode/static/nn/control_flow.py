@@ -6,12 +6,12 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from dualmode.capture import flow
+from dualmode.capture.merging import conflict_in, present
+from dualmode.capture.python_state import Place
 from dualmode.core.context import Mode, state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
-from dualmode.jit import flow
-from dualmode.jit.forms import conflict_in, present
-from dualmode.jit.python_state import Place
 from dualmode.tensor import equal
 
 Branch = Callable[[], Any]

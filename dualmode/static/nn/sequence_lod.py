@@ -17,7 +17,7 @@ from dualmode.nn.param_attr import new_parameter
 from dualmode.ops import essentials, ragged
 from dualmode.static.lod import Level, levels_of, require_levels, with_levels
 from dualmode.static.nn.common import activate
-from dualmode.static.nn.packed import Batch, as_sequences, size_of, spread, unpadded
+from dualmode.static.nn.sequence_batches import Batch, as_sequences, size_of, spread, unpadded
 
 __all__ = [
     "row_conv",

@@ -13,7 +13,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import swap_batch_and_time
-from dualmode.static.nn.packed import size_of
+from dualmode.static.nn.sequence_batches import size_of
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 

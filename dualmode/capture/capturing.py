@@ -1,0 +1,118 @@
+"""Running a Python callable on stand-in tensors to capture it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dualmode.capture import results
+from dualmode.capture.python_state import Place, Snapshot
+from dualmode.capture.variants import Variant
+from dualmode.core.context import using
+from dualmode.core.function import FunctionFrame
+from dualmode.core.spec import HintedSpec, InputSpec, open_aval
+from dualmode.core.tensor import Parameter, Tensor, snapshot
+from dualmode.foundation import nests
+from dualmode.foundation.errors import CaptureError
+from dualmode.foundation.sites import user_site
+from dualmode.nn.layer.layers import Layer
+
+
+def stand_ins(frame: FunctionFrame, name: str, nest: Any) -> Any:
+    """The nest with an argument of `frame` for each InputSpec. Unnamed ones are called after their parameter."""
+    count = sum(isinstance(leaf, InputSpec) for leaf in nests.leaves(nest))
+    numbers = itertools.count()
+
+    def convert(leaf: Any) -> Any:
+        if not isinstance(leaf, InputSpec):
+            return leaf
+        label = leaf.name or (name if count == 1 else f"{name}_{next(numbers)}")
+        if any(var.name == label for var, _ in frame.arguments):
+            label = f"{label}_{len(frame.arguments)}"
+        argument = frame.argument(open_aval(leaf.shape, leaf.dtype), label, leaf.stop_gradient)
+        argument._value.is_hint = isinstance(leaf, HintedSpec)
+        return argument
+
+    return nests.map_leaves(convert, nest)
+
+
+@contextlib.contextmanager
+def recording(frame: FunctionFrame, layer: Layer | None, before: Snapshot, **settings: Any) -> Iterator[None]:
+    """Record the block's ops into the frame. If that fails, Python's state goes back to how it was `before`."""
+    if layer is not None:
+        frame.layer_paths = {id(each): path for path, each in layer.named_sublayers(include_self=True)}
+    generators = _host_generators()
+    try:
+        with using(mode=frame, layer=layer, **settings):
+            yield
+        if repr(generators) != repr(_host_generators()):
+            raise CaptureError(
+                f"{user_site()}: the captured code draws from `random` or `numpy.random`, and a Program would repeat "
+                "that one draw for ever. Draw with dualmode's own functions, such as rand, or outside this code."
+            )
+    except BaseException:
+        before.restore()
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        raise
+
+
+def _host_generators() -> tuple[Any, Any]:
+    name, key, *rest = np.random.get_state()
+    return random.getstate(), (name, np.asarray(key).tolist(), *rest)
+
+
+def capture(
+    frame: FunctionFrame, call: Callable[[], Any], layer: Layer | None, *roots: Any, **settings: Any
+) -> Variant:
+    """Run `call`, which uses the frame's arguments, and return a record of it that needs no Python to run again."""
+    before = Snapshot(layer, *roots)
+    with recording(frame, layer, before, grad_enabled=True, **settings):
+        outputs: list[Tensor] = []
+        returned = results.with_slots(call(), outputs)
+        changes = before.changes()
+        _keep_state_in_tensors(frame, before, changes)
+        variant = Variant(frame.finish(outputs), returned)
+    # A layer that has built itself on its first call stays built.
+    has_built = any(isinstance(leaf, (Layer, Parameter)) for leaf in nests.leaves(list(changes.values())))
+    before.restore(place for place, new in changes.items() if not has_built or results.holds_captured(new))
+    return variant
+
+
+def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: dict[Place, Any]) -> None:
+    """Record `self.total = self.total + x` as a write to the tensor that the attribute held."""
+    writes = []
+    for place, new in changes.items():
+        old_leaves, new_leaves = nests.leaves(before.before(place)), nests.leaves(new)
+        for old, value in zip(old_leaves, new_leaves, strict=False):
+            if not isinstance(old, Tensor) or old is value or not frame.sees(old) or frame.owns(old):
+                continue
+            if isinstance(value, Tensor) and frame.peek(value)._value.aval is frame.peek(old)._value.aval:
+                writes.append((old, snapshot(value)))
+            elif frame.capture_key(old) in frame.captures:
+                raise CaptureError(
+                    f"{user_site()}: {place.label} carries state from call to call, and its shape or type changes. "
+                    "A saved model's state has one shape. Pass this state as an argument, and return the new one."
+                )
+    for old, value in writes:
+        frame.rebind(old, value, tracked=not old.persistable)
+
+
+@contextlib.contextmanager
+def in_mode(layer: Layer | None, training: bool) -> Iterator[None]:
+    """Put a layer in train or eval mode, and every sublayer back as it was afterwards."""
+    layers = layer.sublayers(include_self=True) if layer is not None else []
+    before = [each.training for each in layers]
+    try:
+        # A layer that is in this mode already keeps the exceptions that its owner made, such as a frozen BatchNorm.
+        if layer is not None and layer.training != training:
+            layer.train() if training else layer.eval()
+        yield
+    finally:
+        for each, flag in zip(layers, before, strict=True):
+            each.training = flag

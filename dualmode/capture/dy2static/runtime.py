@@ -1,0 +1,138 @@
+"""What converted code calls in place of Python's own syntax. On Python values, each does just what Python would."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dualmode.capture import flow
+from dualmode.capture.dy2static import builtins
+from dualmode.capture.flow import branch, negation, truth
+from dualmode.capture.merging import Perhaps, present
+from dualmode.core.context import state
+from dualmode.core.frame import Frame
+from dualmode.core.tensor import Tensor
+from dualmode.foundation.errors import CaptureError
+from dualmode.foundation.sites import user_site
+
+__all__ = ["branch", "negation", "present", "truth"]
+
+Thunk = Callable[[], Any]
+#: A loop over a range that a tensor may end is unrolled only if it has at most this many turns left.
+_MAX_UNROLLED = 8
+
+
+def callee(function: Any) -> Any:
+    if not isinstance(state.mode, Frame):
+        return function
+    if id(function) in builtins.REPLACEMENTS:
+        return builtins.REPLACEMENTS[id(function)]
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, Tensor) and getattr(function, "__name__", "") == "item":
+        return lambda *at: builtins.number(owner[at] if len(at) > 1 else owner.flatten()[at[0]] if at else owner)
+    return function if state.convert is None else state.convert(function)
+
+
+def raised(error: Any) -> Any:
+    error = error() if isinstance(error, type) else error
+    if isinstance(error, Exception):
+        vars(error)["_raised"] = flow.Raised(user_site())
+    return error
+
+
+def choose(condition: Any, if_true: Thunk, if_false: Thunk) -> Any:
+    value = branch(condition, if_true, if_false)
+    return value if isinstance(value, Perhaps) and value.absent is None else present(value)
+
+
+def and_(first: Any, *others: Thunk) -> Any:
+    return present(branch(first, lambda: and_(others[0](), *others[1:]), lambda: first)) if others else first
+
+
+def or_(first: Any, *others: Thunk) -> Any:
+    return present(branch(first, lambda: first, lambda: or_(others[0](), *others[1:]))) if others else first
+
+
+def compare(left: Any, comparison: Callable[[Any, Any], Any], operand: Thunk, *links: Any) -> Any:
+    right = operand()
+    result = comparison(left, right)
+    return and_(result, lambda: compare(right, *links)) if links else result
+
+
+def is_in(value: Any, container: Any) -> Any:
+    is_listed = isinstance(container, (list, tuple, set, frozenset, range))
+    if not is_listed or not flow.is_dynamic(value) or any(each is value for each in container):
+        return value in container
+    return functools.reduce(operator.or_, [truth(value == each) for each in container], False)
+
+
+def is_not_in(value: Any, container: Any) -> Any:
+    return negation(is_in(value, container))
+
+
+def is_none(value: Any) -> Any:
+    return negation(value.flag) if isinstance(value, Perhaps) and value.absent is None else present(value) is None
+
+
+def item(container: Any, index: Any) -> Any:
+    if type(container) in (list, tuple) and flow.is_dynamic(index):
+        index = builtins.number(index)
+        if flow.is_dynamic(index):
+            container = builtins.as_tensor_list(container)
+    return present(container[index])
+
+
+def while_(test: Thunk, body: Thunk, is_stopped: Thunk) -> None:
+    flow.loop(lambda: and_(negation(is_stopped()), test), body)
+
+
+def for_(iterable: Any, body: Callable[[Any], None], is_stopped: Thunk) -> None:
+    if (items := builtins.counted(iterable)) is not None:
+        return _capture_for(items, body, is_stopped)
+    may_capture = isinstance(iterable, range)
+    for turn, each in enumerate(iterable):
+        if may_capture and is_stopped() is not False and len(rest := iterable[turn:]) > _MAX_UNROLLED:
+            try:
+                return _capture_for(builtins.indexable(rest), body, is_stopped)
+            except CaptureError:
+                may_capture = False  # the body needs its index as a Python integer
+        branch(is_stopped(), _nothing, functools.partial(body, each))
+        if is_stopped() is True:
+            break
+        if is_stopped() is not False and not hasattr(iterable, "__len__") and turn > 1024:
+            raise CaptureError(f"{user_site()}: a tensor ends this loop over an iterator. Use `while`, or a range.")
+
+
+def _nothing() -> None:
+    return None
+
+
+def _capture_for(items: builtins.Counted, body: Callable[[Any], None], is_stopped: Thunk) -> None:
+    index: Any = 0
+
+    def test() -> Any:
+        return negation(is_stopped()) & (index < items.length)
+
+    def turn() -> None:
+        nonlocal index
+        each, index = items.item(index), index + 1
+        body(each)
+
+    flow.capture_loop(test(), test, turn)
+
+
+def comprehend(iterable: Any, parts: Callable[[Any], Sequence[Sequence[Thunk]]]) -> Any:
+    """A list comprehension. `parts` gives, for an item, the functions for its conditions and then for its element."""
+    results: list[Any] = []
+
+    def add(first: Thunk, *others: Thunk) -> None:
+        branch(first(), lambda: add(*others), _nothing) if others else _append(results, first())
+
+    for_(iterable, lambda each: add(*parts(each)[0]), lambda: False)
+    return present(results)
+
+
+def _append(items: list[Any], value: Any) -> None:
+    present(items).append(value)

@@ -1,0 +1,91 @@
+"""What captured code returns, as a nest of Slots, and the same nest filled with the tensors of a later call."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dualmode.capture.merging import present
+from dualmode.capture.variants import Slot, Variant
+from dualmode.core.context import Mode, state
+from dualmode.core.symbolic import Symbolic, as_symbolic
+from dualmode.core.tensor import Tensor, snapshot
+from dualmode.core.tensor_list import TensorList, resolved
+from dualmode.foundation import nests
+from dualmode.ir.graph import Var
+from dualmode.nn.layer.members import Members
+
+
+def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Like `map_leaves`, and also inside plain objects, such as a dataclass, that hold captured values."""
+
+    def visit(leaf: Any) -> Any:
+        if not _is_record(leaf):
+            return function(leaf)
+        twin = copy.copy(leaf)
+        vars(twin).update(_map(function, vars(leaf)))
+        return twin
+
+    return nests.map_leaves(visit, nest, is_leaf=lambda each: resolved(each) is not each)
+
+
+def _is_record(value: Any) -> bool:
+    if isinstance(value, (Tensor, Symbolic, Slot, Members, type)) or not hasattr(value, "__dict__"):
+        return False
+    return any(isinstance(leaf, Slot) or is_captured(leaf) for leaf in nests.leaves(vars(value)))
+
+
+def is_captured(leaf: Any) -> bool:
+    """Whether a value exists only inside a capture."""
+    if isinstance(leaf, Tensor):
+        return isinstance(leaf._value, Var) and not leaf.persistable
+    return as_symbolic(leaf) is not None or isinstance(leaf, TensorList) or hasattr(type(leaf), "_depends_on_path")
+
+
+def holds_captured(nest: Any) -> bool:
+    return any(is_captured(leaf) or _is_record(leaf) for leaf in nests.leaves(nest))
+
+
+def holds_slots(nest: Any) -> bool:
+    return any(isinstance(leaf, Slot) or _is_record(leaf) for leaf in nests.leaves(nest))
+
+
+def with_slots(nest: Any, outputs: list[Tensor], keeps_outer: bool = False) -> Any:
+    """The nest with a Slot for each tensor, which is appended to `outputs`."""
+
+    def take(leaf: Any) -> Any:
+        if (value := present(leaf)) is not leaf:
+            return with_slots(value, outputs, keeps_outer)
+        index, symbolic = len(outputs), as_symbolic(leaf)
+        if symbolic is not None:
+            outputs.append(symbolic._tensor())
+            return Slot(index, "number")
+        if isinstance(leaf, TensorList):
+            outputs.extend(map(snapshot, leaf._parts()))
+            return Slot(index, "numbers" if leaf._holds_numbers else "tensors")
+        if not isinstance(leaf, Tensor) or (keeps_outer and not is_captured(leaf)):
+            return leaf
+        outputs.append(snapshot(leaf))
+        return Slot(index)
+
+    return _map(take, nest)
+
+
+def filled(nest: Any, outputs: Sequence[Tensor]) -> Any:
+    def fill(leaf: Any) -> Any:
+        if not isinstance(leaf, Slot):
+            return leaf
+        tensor, is_eager = outputs[leaf.index], state.mode is Mode.eager
+        if leaf.kind == "tensor":
+            return tensor
+        if leaf.kind == "number":
+            return state.mode.read(tensor).item() if is_eager else Symbolic._of(tensor)
+        items = TensorList._of(tensor, outputs[leaf.index + 1], None, leaf.kind == "numbers")
+        return list(items) if is_eager else items
+
+    return _map(fill, nest)
+
+
+def call_variant(variant: Variant, arguments: Sequence[Tensor]) -> Any:
+    return filled(variant.results, variant.function(arguments))

@@ -1,0 +1,1 @@
+"""Saved models: finding, reading and writing them in each format. Internal."""

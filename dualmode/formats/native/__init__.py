@@ -1,0 +1,1 @@
+"""The `.dualmode` format. `docs/file-format.md` describes it."""

@@ -1,0 +1,96 @@
+"""A Paddle model as an ordinary SavedModel."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dualmode.capture.variants import Slot, Variant
+from dualmode.core.context import using
+from dualmode.core.function import FunctionFrame
+from dualmode.core.spec import open_aval
+from dualmode.core.tensor import Tensor
+from dualmode.core.tensor_list import TensorList
+from dualmode.formats.paddle import file_names, interpreter, legacy_reader, pir_reader, table, weights
+from dualmode.formats.paddle.program import Declared, PaddleProgram
+from dualmode.formats.paddle.values import Unsupported, as_tensor
+from dualmode.formats.saved_model import Method, SavedModel
+from dualmode.foundation import file_limits
+from dualmode.foundation.errors import CaptureError, FileFormatError
+from dualmode.io import foreign
+
+
+@contextlib.contextmanager
+def _blaming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise NotImplementedError(f"Cannot load {file}. dualmode has no translation for: {error}.") from None
+    except FileFormatError as error:
+        raise FileFormatError(f"Cannot load {file}: {str(error).rstrip('.')}.") from error.__cause__
+    except (OSError, NotImplementedError):
+        raise
+    except Exception as error:  # the file's attributes are arguments of the whole API, which can fail in any way
+        raise FileFormatError(f"Cannot load {file}: its contents are damaged or malformed ({error!r}).") from error
+
+
+def read(file: Path, params_file: Path | None = None) -> SavedModel:
+    """Translate the program in `file`. Call it in eager mode."""
+    with _blaming(file):
+        file_limits.require("a length", file.stat().st_size, file_limits.PROGRAM_BYTES)
+        data = file.read_bytes()
+        foreign.refuse_unless_model(data)
+        program = pir_reader.read(data) if file_names.is_json(data) else legacy_reader.read(data)
+        if not program.main.results:
+            raise FileFormatError("it fetches nothing, so it is not an inference model")
+        _require_limits(program)
+        if lacking := interpreter.lacking(program):
+            raise Unsupported("; ".join(lacking))
+    tensors, state = weights.read(program, file, params_file)
+    with _blaming(file):
+        slots = {name: Slot(index) for index, name in enumerate(program.input_names)}
+        method = Method(slots, {"eval": _capture(program, tensors, state, training=False)})
+    if any("training" in found.parameters for found in map(table.find, program.main.walk()) if found is not None):
+        try:
+            method.variants["train"] = _capture(program, tensors, state, training=True)
+        except (Unsupported, FileFormatError, CaptureError) as error:
+            method.train_refusal = f"{type(error).__name__}: {error}"
+    return SavedModel({"forward": method}, state)
+
+
+def _require_limits(program: PaddleProgram) -> None:
+    def depth(block: Any) -> int:
+        return 1 + max((depth(inner) for op in block.ops for inner in op.blocks), default=0)
+
+    file_limits.require("a nesting", depth(program.main), file_limits.NESTING)
+    file_limits.require("an op count", sum(1 for _ in program.main.walk()), file_limits.OPS)
+    for declared in program.declared.values():
+        file_limits.require_shape(declared.shape)
+
+
+def _binds(declared: Declared) -> bool:
+    """Paddle runs a model at any size that its ops allow. Only a lone feature or channel axis is surely fixed."""
+    fixed = [axis for axis, size in enumerate(declared.shape) if size >= 0]
+    return not fixed or (len(fixed) == 1 and fixed != [0] and "float" in declared.dtype)
+
+
+def _capture(program: PaddleProgram, tensors: dict[str, Tensor], state: dict[str, Tensor], training: bool) -> Variant:
+    frame = FunctionFrame()
+    frame.layer_paths = {id(tensor): key.rpartition(".")[0] for key, tensor in state.items()}
+    variables: dict[str, Any] = dict(tensors)
+    with using(mode=frame, layer=None, grad_enabled=True, autocast=None):
+        for variable, name in zip(program.main.arguments, program.input_names, strict=True):
+            declared = program.declared[variable]
+            variables[variable] = frame.argument(open_aval(declared.shape, declared.dtype), name)
+            variables[variable]._value.is_hint = not _binds(declared)
+        outputs: list[Tensor] = []
+        slots = []
+        for result in interpreter.Interpreter(program, training, tensors).run(program.main, variables):
+            slots.append(Slot(len(outputs), "tensors" if isinstance(result, TensorList) else "tensor"))
+            outputs += result._parts() if isinstance(result, TensorList) else [as_tensor(result)]
+        for variable, tensor in tensors.items():
+            if variables[variable] is not tensor:
+                frame.commit([tensor], [as_tensor(variables[variable])])
+        return Variant(frame.finish(outputs), slots[0] if len(slots) == 1 else slots)
