@@ -19,8 +19,6 @@ from dualmode.ops import convolution, essentials, normalization, products
 
 #: A folded result may be this many times the size of its inputs, or 1 MiB. A larger one is cheaper to compute.
 _MAX_GROWTH = 2
-#: Not in the registry, since no file may name it.
-_LAID_OUT_CONV = dataclasses.replace(convolution.conv, name="laid_out_conv", kernel=convolution.laid_out_conv)
 
 
 @dataclasses.dataclass
@@ -131,7 +129,7 @@ def lay_out_weights(frozen: Frozen) -> None:
             continue
         weight, op, attrs = node.inputs[1], node.op, dict(node.attrs)
         if op is convolution.conv:
-            order, op = (*range(2, weight.aval.ndim), 1, 0), _LAID_OUT_CONV
+            order, op = (*range(2, weight.aval.ndim), 1, 0), convolution.laid_out_conv
         elif op is products.matmul and weight.aval.ndim == 2 and attrs["transpose_y"]:
             order, attrs["transpose_y"] = (1, 0), False
         else:

@@ -95,7 +95,7 @@ def _in_padded_form(stage: Stage, op: Op, inputs: list[Any], attrs: Attrs, count
     if counts and form is not None:
         listed = [counts.get(at) for at in range(len(inputs))]
         check = None if form.check is None else functools.partial(form.check, listed)
-        op = Op(op.name, functools.partial(form.kernel, listed), check=check)
+        op = Op(op.name, functools.partial(form.kernel_for(stage.platform), listed), check=check)
         count = count if form.rows_like is None else listed[form.rows_like]
     if count is not None:
         inputs = [each if at in counts else _passing_gradient(count > 0, each) for at, each in enumerate(inputs)]

@@ -5,4 +5,5 @@ import pkgutil
 
 # A loaded file may name any op, so importing the registry brings every kernel with it.
 for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+    if not _module.ispkg:  # `tuned` waits until a form is asked for
+        importlib.import_module(f"{__name__}.{_module.name}")

@@ -7,7 +7,6 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from dualmode.ops.products import product
 from dualmode.ops.registry import register
 from dualmode.ops.settling import settled
 
@@ -16,7 +15,7 @@ from dualmode.ops.settling import settled
 def bmm(x: Array, y: Array) -> Array:
     if x.ndim != 3 or y.ndim != 3 or x.shape[0] != y.shape[0]:
         raise ValueError("both inputs must have three axes, and one batch size. To broadcast, use matmul.")
-    return product(x, y)
+    return jnp.matmul(x, y)
 
 
 @register("dot")

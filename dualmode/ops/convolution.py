@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops.conv_lowering import convolve, convolve_stored, window_first
-from dualmode.ops.registry import register
-from dualmode.ops.shifts import Geometry
+from dualmode.ops.layouts import along, channel_axis, spatial_axes, spatial_sizes
+from dualmode.ops.registry import Op, register
+from dualmode.ops.windows import Geometry, Padding, check_window_fits
 
-#: "SAME", or `(before, after)` for each spatial axis.
-Padding = str | tuple[tuple[int, int], ...]
+#: From the input, the weight, the geometry and the number of groups. A tuned form brings its own.
+Convolve = Callable[[Array, Array, Geometry, int], Array]
+
+
+def stock(
+    x: Array, weight: Array, geometry: Geometry, groups: int, channels_last: bool, is_laid_out: bool = False
+) -> Array:
+    """XLA's own convolution. A weight that `is_laid_out` is `[*window, in / groups, out]`."""
+    axes = (0, channel_axis(x, channels_last), *spatial_axes(x, channels_last))
+    weight_axes = (x.ndim - 1, x.ndim - 2, *range(x.ndim - 2)) if is_laid_out else tuple(range(x.ndim))
+    layouts = lax.ConvDimensionNumbers(axes, weight_axes, axes)
+    strides, padding, dilations, spacings = geometry
+    return lax.conv_general_dilated(x, weight, strides, padding, spacings, dilations, layouts, groups)
 
 
 @register("conv", precision="low")
@@ -26,23 +39,39 @@ def conv(
     groups: int,
     channels_last: bool,
 ) -> Array:
-    x = _checked_input(x, weight, weight.shape[1] * groups, groups, channels_last)
-    geometry = _geometry(x, weight.shape[2:], strides, padding, dilations)
-    return _finished(convolve_stored(x, weight, geometry, groups), bias, channels_last)
+    convolve = functools.partial(stock, channels_last=channels_last)
+    sliding: dict[str, Any] = {"strides": strides, "padding": padding, "dilations": dilations}
+    return conv_by(convolve, x, weight, *bias, groups=groups, channels_last=channels_last, **sliding)
 
 
-def laid_out_conv(x: Array, weight: Array, *bias: Array, groups: int, channels_last: bool, **attrs: Any) -> Array:
-    """`conv` for a weight that has been through `window_first` already."""
-    stored = jnp.moveaxis(weight, (-1, -2), (0, 1))
-    x = _checked_input(x, stored, stored.shape[1] * groups, groups, channels_last)
-    return _finished(convolve(x, weight, _geometry(x, weight.shape[:-2], **attrs), groups), bias, channels_last)
+def _laid_out_conv(x: Array, *operands: Array, channels_last: bool, **attrs: Any) -> Array:
+    convolve = functools.partial(stock, channels_last=channels_last, is_laid_out=True)
+    return conv_by(convolve, x, *operands, channels_last=channels_last, is_laid_out=True, **attrs)
 
 
-def _geometry(x: Array, window: Any, strides: Any, padding: Padding, dilations: Any) -> Geometry:
+#: `conv` for a weight of `[*window, in / groups, out]`. Not in the registry, since no file may name it.
+laid_out_conv = Op("laid_out_conv", _laid_out_conv, precision="low")
+
+
+def conv_by(
+    convolve: Convolve,
+    x: Array,
+    weight: Array,
+    *bias: Array,
+    strides: tuple[int, ...],
+    padding: Padding,
+    dilations: tuple[int, ...],
+    groups: int,
+    channels_last: bool,
+    is_laid_out: bool = False,
+) -> Array:
+    outputs, inputs, *window = (*weight.shape[:-3:-1], *weight.shape[:-2]) if is_laid_out else weight.shape
+    _check_operands(x, weight, inputs * groups, outputs, groups, channels_last)
     if isinstance(padding, str):
         spans = [(width - 1) * step + 1 for width, step in zip(window, dilations, strict=True)]
-        padding = tuple(lax.padtype_to_pads(x.shape[1:-1], spans, strides, padding))
-    return Geometry(strides, padding, dilations, (1,) * len(strides))
+        padding = tuple(lax.padtype_to_pads(spatial_sizes(x, channels_last), spans, strides, padding))
+    y = convolve(x, weight, Geometry(strides, padding, dilations, (1,) * len(strides)), groups)
+    return _finished(y, bias, channels_last)
 
 
 @register("conv_transpose", precision="low")
@@ -59,8 +88,27 @@ def conv_transpose(
     channels_last: bool,
 ) -> Array:
     """The adjoint of `conv`. Here the weight is `[in, out / groups, *window]`."""
-    x = _checked_input(x, weight, weight.shape[0], groups, channels_last)
-    spatial, window = x.shape[1:-1], weight.shape[2:]
+    convolve = functools.partial(stock, channels_last=channels_last)
+    attrs: dict[str, Any] = {"strides": strides, "padding": padding, "dilations": dilations, "groups": groups}
+    attrs |= {"output_padding": output_padding, "output_size": output_size, "channels_last": channels_last}
+    return conv_transpose_by(convolve, x, weight, *bias, **attrs)
+
+
+def conv_transpose_by(
+    convolve: Convolve,
+    x: Array,
+    weight: Array,
+    *bias: Array,
+    strides: tuple[int, ...],
+    padding: Padding,
+    dilations: tuple[int, ...],
+    groups: int,
+    output_padding: tuple[int, ...],
+    output_size: tuple[int, ...] | None,
+    channels_last: bool,
+) -> Array:
+    _check_operands(x, weight, weight.shape[0], weight.shape[0], groups, channels_last)
+    spatial, window = spatial_sizes(x, channels_last), weight.shape[2:]
     if isinstance(padding, str):  # as in Paddle, that of a convolution of this input, not of this output
         padding, dilations = tuple(lax.padtype_to_pads(spatial, window, strides, padding)), (1,) * len(window)
     pads = []
@@ -76,26 +124,21 @@ def conv_transpose(
         pads.append((reach - before, reach - after + extra))
     grouped = jnp.flip(weight, range(2, weight.ndim)).reshape(groups, -1, *weight.shape[1:])
     weight = grouped.swapaxes(1, 2).reshape(-1, grouped.shape[1], *window)
-    y = convolve(x, window_first(weight), Geometry((1,) * len(window), tuple(pads), dilations, strides), groups)
+    y = convolve(x, weight, Geometry((1,) * len(window), tuple(pads), dilations, strides), groups)
     return _finished(y, bias, channels_last)
 
 
-def _checked_input(x: Array, weight: Array, channels: int, groups: int, channels_last: bool) -> Array:
+def _check_operands(x: Array, weight: Array, channels: int, filters: int, groups: int, channels_last: bool) -> None:
     if x.ndim != weight.ndim:
         raise ValueError(f"the input must have {weight.ndim} axes: batch, channels and {weight.ndim - 2} spatial.")
     if x.dtype != weight.dtype:
         raise TypeError(f"the input must have the weight's dtype. Convert it with astype('{weight.dtype}').")
-    # XLA's CPU convolutions are fast only with channels last. Between layers the transposes cancel.
-    x = x if channels_last else jnp.moveaxis(x, 1, -1)
-    if x.shape[-1] != channels:
-        raise ValueError(f"the input must have {channels} channels, but it has {x.shape[-1]}.")
-    if groups < 1 or weight.shape[0] % groups:
-        raise ValueError(f"the weight's first size, {weight.shape[0]}, must be a multiple of groups ({groups}).")
-    return x
+    if (given := x.shape[channel_axis(x, channels_last)]) != channels:
+        raise ValueError(f"the input must have {channels} channels, but it has {given}.")
+    if groups < 1 or filters % groups:
+        raise ValueError(f"the weight's first size, {filters}, must be a multiple of groups ({groups}).")
 
 
 def _finished(y: Array, bias: tuple[Array, ...], channels_last: bool) -> Array:
-    if 0 in y.shape[1:-1]:
-        raise ValueError("the window is larger than the padded input.")
-    y = y + bias[0] if bias else y
-    return y if channels_last else jnp.moveaxis(y, -1, 1)
+    check_window_fits(spatial_sizes(y, channels_last))
+    return y + along(bias[0], channel_axis(y, channels_last), y.ndim) if bias else y

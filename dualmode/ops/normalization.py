@@ -6,11 +6,11 @@ import functools
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops.registry import register
+from dualmode.ops.layouts import along, channel_axis
+from dualmode.ops.registry import Kernel, register
 
 
 def _widened(x: Array) -> Array:
@@ -32,30 +32,22 @@ def _with_affine(y: Array, affine: tuple[Array, ...], scaled: bool, shape: tuple
     return y
 
 
-def _by_batch_with_residuals(x: Array, scale: Array, bias: Array, epsilon: float) -> Any:
-    axes = tuple(range(x.ndim - 1))
+def other_axes(x: Array, axis: int) -> tuple[int, ...]:
+    return tuple(each for each in range(x.ndim) if each != axis)
+
+
+def by_batch_with_residuals(x: Array, scale: Array, bias: Array, epsilon: float, axis: int) -> Any:
+    """Each channel of `axis` normalised, with the means and the variances. Then what a pullback would need."""
+    axes, per_channel = other_axes(x, axis), functools.partial(along, axis=axis, ndim=x.ndim)
     mean = jnp.mean(x, axes)
-    centered = x - mean
+    centered = x - per_channel(mean)
     variance = jnp.mean(centered * centered, axes)  # biased, in the running average too, as in Paddle
     spread = lax.rsqrt(variance + epsilon)
-    return (centered * (scale * spread) + bias, mean, variance), (centered, spread, scale)
+    return (centered * per_channel(scale * spread) + per_channel(bias), mean, variance), (centered, spread, scale)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _by_batch(x: Array, scale: Array, bias: Array, epsilon: float) -> tuple[Array, Array, Array]:
-    """Normalise each channel of the last axis. The mean and the variance come too, and carry no gradient."""
-    return _by_batch_with_residuals(x, scale, bias, epsilon)[0]
-
-
-def _by_batch_pullback(epsilon: float, residuals: Any, cotangents: Any) -> tuple[Array, Array, Array]:
-    """Two sums and one pass over the data, where the derived gradient takes four sums and several passes."""
-    (centered, spread, scale), seeds = residuals, cotangents[0]
-    axes, count = tuple(range(seeds.ndim - 1)), math.prod(seeds.shape[:-1])
-    for_bias, for_scale = seeds.sum(axes), (seeds * centered).sum(axes) * spread
-    return (seeds - for_bias / count - centered * (for_scale * spread / count)) * (scale * spread), for_scale, for_bias
-
-
-_by_batch.defvjp(_by_batch_with_residuals, _by_batch_pullback)
+def by_batch(x: Array, scale: Array, bias: Array, epsilon: float, axis: int) -> tuple[Array, Array, Array]:
+    return by_batch_with_residuals(x, scale, bias, epsilon, axis)[0]
 
 
 @register("batch_norm", precision="kept", writes=(3, 4), training_attr="training")
@@ -71,20 +63,32 @@ def batch_norm(
     epsilon: float,
     channels_last: bool,
 ) -> tuple[Array, Array, Array]:
-    wide = _widened(x if channels_last else jnp.moveaxis(x, 1, -1))
-    if wide.shape[-1:] != scale.shape:
-        raise ValueError(f"the input must have {scale.shape[0]} channels, but it has {wide.shape[-1]}.")
+    attrs: dict[str, Any] = {"momentum": momentum, "epsilon": epsilon, "channels_last": channels_last}
+    return batch_norm_by(by_batch, x, scale, bias, running_mean, running_variance, training=training, **attrs)
+
+
+def batch_norm_by(
+    normalize: Kernel, x: Array, *state: Array, training: bool, momentum: float, epsilon: float, channels_last: bool
+) -> tuple[Array, Array, Array]:
+    """`normalize` is `by_batch`, or a tuned form of it."""
+    (scale, bias, running_mean, running_variance), wide, axis = state, _widened(x), channel_axis(x, channels_last)
+    if (x.shape[axis],) != scale.shape:
+        raise ValueError(f"the input must have {scale.shape[0]} channels, but it has {x.shape[axis]}.")
     if training and x.shape[0] != 0:  # a branch with no rows leaves the statistics alone
-        y, mean, variance = _by_batch(wide, scale.astype(wide.dtype), bias.astype(wide.dtype), epsilon)
-
-        def blend(running: Array, batch: Array) -> Array:
-            return (momentum * running + (1 - momentum) * lax.stop_gradient(batch)).astype(running.dtype)
-
-        running_mean, running_variance = blend(running_mean, mean), blend(running_variance, variance)
+        y, mean, variance = normalize(wide, scale.astype(wide.dtype), bias.astype(wide.dtype), epsilon, axis)
+        running_mean, running_variance = (
+            _blend(running_mean, mean, momentum),
+            _blend(running_variance, variance, momentum),
+        )
     else:
-        y = (wide - running_mean) * (scale * lax.rsqrt(running_variance.astype(wide.dtype) + epsilon)) + bias
-    y = y.astype(x.dtype)
-    return y if channels_last else jnp.moveaxis(y, -1, 1), running_mean, running_variance
+        centered = wide - along(running_mean, axis, x.ndim)
+        factor = scale * lax.rsqrt(running_variance.astype(wide.dtype) + epsilon)
+        y = centered * along(factor, axis, x.ndim) + along(bias, axis, x.ndim)
+    return y.astype(x.dtype), running_mean, running_variance
+
+
+def _blend(running: Array, batch: Array, momentum: float) -> Array:
+    return (momentum * running + (1 - momentum) * lax.stop_gradient(batch)).astype(running.dtype)
 
 
 @register("layer_norm", precision="kept")

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from dualmode.ops.pooling import check_rank
+from dualmode.ops.layouts import check_rank
 from dualmode.ops.registry import register
-from dualmode.ops.shifts import Geometry, shifts
+from dualmode.ops.windows import Geometry, padded, shifts_of_padded
+
+#: Pads an image whose channels are last. A tuned form brings its own.
+Pad = Callable[[Array, Geometry], Array]
 
 
 @register("image_to_columns")
@@ -24,9 +28,14 @@ def image_to_columns(
     dilations: tuple[int, int],
 ) -> Array:
     """From `[N, C, H, W]` to `[N, C * window area, windows]`."""
+    return columns_by(padded, x, window=window, strides=strides, padding=padding, dilations=dilations)
+
+
+def columns_by(pad: Pad, x: Array, *, window: tuple[int, int], strides: Any, padding: Any, dilations: Any) -> Array:
     check_rank(x.ndim, 2)
+    geometry = Geometry(strides, padding, dilations, (1, 1))
     planes = x.reshape(math.prod(x.shape[:2]), *x.shape[2:], 1)
-    taps = jnp.stack(list(shifts(planes, window, Geometry(strides, padding, dilations, (1, 1)))), 1)
+    taps = jnp.stack(list(shifts_of_padded(pad(planes, geometry), window, geometry)), 1)
     return taps.reshape(x.shape[0], x.shape[1] * math.prod(window), math.prod(taps.shape[2:]))
 
 
@@ -41,15 +50,15 @@ def columns_to_image(
     dilations: tuple[int, int],
 ) -> Array:
     """The adjoint of `image_to_columns`."""
+    return image_by(padded, x, sizes=sizes, window=window, strides=strides, padding=padding, dilations=dilations)
+
+
+def image_by(pad: Pad, x: Array, *, sizes: tuple[int, int], window: tuple[int, int], **sliding: Any) -> Array:
     area = math.prod(window)
     if x.ndim != 3 or x.shape[1] % area:
         raise ValueError(f"the input must be [batch, channels * {area}, windows].")
-
-    def unfold(image: Array) -> Any:
-        return image_to_columns.kernel(image, window=window, strides=strides, padding=padding, dilations=dilations)
-
     image = jnp.zeros((x.shape[0], x.shape[1] // area, *sizes), x.dtype)
-    columns, pullback = jax.vjp(unfold, image)
+    columns, pullback = jax.vjp(lambda image: columns_by(pad, image, window=window, **sliding), image)
     if columns.shape != x.shape:
         raise ValueError(f"an image of {list(sizes)} has {columns.shape[2]} windows, but the input has {x.shape[2]}.")
     return pullback(x)[0]

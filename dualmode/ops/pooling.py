@@ -9,17 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dualmode.ops.convolution import Padding
-from dualmode.ops.max_pool_lowering import largest_in_windows
+from dualmode.ops.layouts import check_rank, for_every_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Fault, register
-from dualmode.ops.shifts import Geometry, suits_cpu_rewrites
-
-_MOST_POOLED_SHIFTS = 25
-
-
-def check_rank(ndim: int, count: int) -> None:
-    if ndim != count + 2:
-        raise ValueError(f"the input must have {count + 2} axes: batch, channels and {count} spatial.")
+from dualmode.ops.windows import Padding, check_window_fits
 
 
 def _pads(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: bool) -> tuple[list[Any], list[int]]:
@@ -34,12 +26,19 @@ def _pads(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: 
     ]
 
 
-def _reduce(x: Array, start: Any, combine: Any, window: Any, strides: Any, pads: Any, extra: Any) -> Array:
-    """`x` has its channels last."""
-    padding = [(0, 0), *((before, after + more) for (before, after), more in zip(pads, extra, strict=True)), (0, 0)]
-    y = lax.reduce_window(x, np.array(start, x.dtype), combine, (1, *window, 1), (1, *strides, 1), padding)
-    if 0 in y.shape[1:-1]:
-        raise ValueError("the window is larger than the padded input.")
+def margins(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: bool) -> tuple[tuple[int, int], ...]:
+    """All that is added before and after each spatial axis."""
+    pads, extra = _pads(spatial, window, strides, padding, ceil_mode)
+    return tuple((before, after + more) for (before, after), more in zip(pads, extra, strict=True))
+
+
+def reduce_windows(
+    x: Array, start: float, combine: Any, window: Any, strides: Any, pads: Any, channels_last: bool
+) -> Array:
+    window, strides = for_every_axis(window, 1, channels_last), for_every_axis(strides, 1, channels_last)
+    pads = for_every_axis(pads, (0, 0), channels_last)
+    y = lax.reduce_window(x, np.array(start, x.dtype), combine, window, strides, pads)
+    check_window_fits(spatial_sizes(y, channels_last))
     return y
 
 
@@ -53,17 +52,8 @@ def max_pool(
     ceil_mode: bool,
     channels_last: bool,
 ) -> Array:
-    x = x if channels_last else jnp.moveaxis(x, 1, -1)
-    pads, extra = _pads(x.shape[1:-1], window, strides, padding, ceil_mode)
-    if suits_cpu_rewrites(x) and math.prod(window) <= _MOST_POOLED_SHIFTS:
-        margins, ones = (
-            tuple((pad[0], pad[1] + more) for pad, more in zip(pads, extra, strict=True)),
-            (1,) * len(window),
-        )
-        y = largest_in_windows(x, window, Geometry(strides, margins, ones, ones))
-    else:
-        y = _reduce(x, -np.inf, lax.max, window, strides, pads, extra)
-    return y if channels_last else jnp.moveaxis(y, -1, 1)
+    pads = margins(spatial_sizes(x, channels_last), window, strides, padding, ceil_mode)
+    return reduce_windows(x, -np.inf, lax.max, window, strides, pads, channels_last)
 
 
 @register("avg_pool")
@@ -79,17 +69,16 @@ def avg_pool(
     divisor: float | None = None,
 ) -> Array:
     """With `exclusive`, padding is left out of the count. What `ceil_mode` adds always is."""
-    x = x if channels_last else jnp.moveaxis(x, 1, -1)
-    pads, extra = _pads(x.shape[1:-1], window, strides, padding, ceil_mode)
-    total = _reduce(x, 0, lax.add, window, strides, pads, extra)
+    sliding = spatial_sizes(x, channels_last), window, strides, padding, ceil_mode
+    total = reduce_windows(x, 0, lax.add, window, strides, margins(*sliding), channels_last)
     counts: Any = 1
-    for axis, (before, after) in enumerate(pads, 1):
-        starts = jnp.arange(total.shape[axis]) * strides[axis - 1] - before
+    axes = zip(spatial_axes(x, channels_last), window, strides, _pads(*sliding)[0], strict=True)
+    for axis, width, stride, (before, after) in axes:
+        starts = jnp.arange(total.shape[axis]) * stride - before
         low, high = (0, x.shape[axis]) if exclusive else (-before, x.shape[axis] + after)
-        covered = jnp.minimum(starts + window[axis - 1], high) - jnp.maximum(starts, low)
+        covered = jnp.minimum(starts + width, high) - jnp.maximum(starts, low)
         counts = counts * jnp.expand_dims(covered, [each for each in range(x.ndim) if each != axis])
-    y = total / (jnp.maximum(counts, 1).astype(x.dtype) if divisor is None else divisor)
-    return y if channels_last else jnp.moveaxis(y, -1, 1)
+    return total / (jnp.maximum(counts, 1).astype(x.dtype) if divisor is None else divisor)
 
 
 def _gather_windows(x: Array, axis: int, table: Any) -> Array:
@@ -122,8 +111,7 @@ def max_pool_with_mask(
     tables = []
     for size, width, stride, (before, after), more in zip(x.shape[2:], window, strides, pads, extra, strict=True):
         starts = np.arange(-before, size + after + more - width + 1, stride)
-        if not starts.size:
-            raise ValueError("the window is larger than the padded input.")
+        check_window_fits(starts.shape)
         if starts[0] + width <= 0 or starts[-1] >= size:
             raise ValueError("a window lies wholly in the padding, so it has no position to return.")
         # Padding reads the nearest element of its window again, which cannot change the largest.
@@ -145,16 +133,15 @@ def _adaptive_windows(size: int, count: int | None) -> tuple[np.ndarray, np.ndar
 def adaptive_avg_pool(x: Array, *, sizes: tuple[int | None, ...], channels_last: bool) -> Array:
     """A size of None keeps that axis as it is."""
     check_rank(x.ndim, len(sizes))
-    y = x if channels_last else jnp.moveaxis(x, 1, -1)
-    y = y.astype(jnp.promote_types(x.dtype, jnp.float32))
-    for axis, count in enumerate(sizes, 1):
+    y = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+    for axis, count in zip(spatial_axes(x, channels_last), sizes, strict=True):
         if count == 1:
             y = y.mean(axis, keepdims=True)
         else:
             table, is_real = _adaptive_windows(y.shape[axis], count)
             is_real = is_real.reshape(*table.shape, *[1] * (y.ndim - axis - 1))
             y = jnp.where(is_real, _gather_windows(y, axis, table), 0).sum(axis + 1) / is_real.sum(1).astype(y.dtype)
-    return (y if channels_last else jnp.moveaxis(y, -1, 1)).astype(x.dtype)
+    return y.astype(x.dtype)
 
 
 @register("adaptive_max_pool")

@@ -2,80 +2,48 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jax.custom_derivatives import SymbolicZero
+from jax import Array
 
-from dualmode.foundation.sizes import is_unknown
 from dualmode.ops.registry import register
 
-#: Below this many multiplications, making a transpose real costs more than it gains.
-_LEAST_WORK = 2**22
+
+class Products(NamedTuple):
+    """How to compute products. A tuned form brings its own."""
+
+    #: `x @ y`
+    straight: Callable[[Array, Array], Array]
+    #: `x @ y.mT`
+    transposed: Callable[[Array, Array], Array]
+    #: `x.T @ y`, summed over all axes but the last of each.
+    gram: Callable[[Array, Array], Array]
 
 
-def gram(left: Array, right: Array) -> Array:
-    """`left.T @ right`, summed over all axes but the last of each."""
-    rows = math.prod(left.shape[:-1])
-    left, right = left.reshape(rows, left.shape[-1]), right.reshape(rows, right.shape[-1])
-    work = left.size * right.shape[1]
-    if is_unknown(work) or work < _LEAST_WORK or jax.default_backend() != "cpu":
-        return jnp.matmul(left.T, right)
-    # XLA's fast CPU product cannot read its left operand transposed, so the transpose is made real, and by itself.
-    return jnp.matmul(lax.optimization_barrier(lax.optimization_barrier(left).T), right)
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _times_matrix_on_cpu(x: Array, matrix: Array, is_transposed: bool) -> Array:
-    return jnp.matmul(x, matrix.T if is_transposed else matrix)
-
-
-def _times_matrix_with_residuals(x: Any, matrix: Any, is_transposed: bool) -> Any:
-    for_both = () if x.perturbed and matrix.perturbed else None  # a residual's structure is known while tracing
-    return _times_matrix_on_cpu(x.value, matrix.value, is_transposed), (x.value, matrix.value, for_both)
-
-
-def _times_matrix_pullback(is_transposed: bool, residuals: Any, cotangent: Any) -> Any:
-    x, matrix, for_both = residuals
-    if isinstance(cotangent, SymbolicZero):
-        return None, None
-    if is_transposed:
-        gradients = jnp.matmul(cotangent, matrix), gram(cotangent, x)
-    else:
-        gradients = jnp.matmul(cotangent, matrix.T), gram(x, cotangent)
-    # Once XLA sees that the matrix is read before its gradient is used, it updates the matrix in place with no copy.
-    return gradients if for_both is None else lax.optimization_barrier(gradients)
-
-
-_times_matrix_on_cpu.defvjp(_times_matrix_with_residuals, _times_matrix_pullback, symbolic_zeros=True)
-
-
-def _is_plain(x: Array, y: Array) -> bool:
-    return y.ndim == 2 and x.ndim >= 2 and x.dtype == y.dtype == jnp.float32 and jax.default_backend() == "cpu"
-
-
-def product(x: Array, y: Array) -> Array:
-    return _times_matrix_on_cpu(x, y, False) if _is_plain(x, y) else jnp.matmul(x, y)
-
-
-def product_with_transposed(x: Array, y: Array) -> Array:
-    return _times_matrix_on_cpu(x, y, True) if _is_plain(x, y) else jnp.matmul(x, y.mT)
+PLAIN = Products(jnp.matmul, lambda x, y: jnp.matmul(x, y.mT), lambda x, y: jnp.einsum("...i,...j->ij", x, y))
 
 
 @register("matmul", precision="low")
 def matmul(x: Array, y: Array, *, transpose_x: bool, transpose_y: bool) -> Array:
+    return matmul_by(PLAIN, x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+
+
+def matmul_by(products: Products, x: Array, y: Array, *, transpose_x: bool, transpose_y: bool) -> Array:
     x = x.mT if transpose_x and x.ndim > 1 else x
-    return product_with_transposed(x, y) if transpose_y and y.ndim > 1 else product(x, y)
+    return products.transposed(x, y) if transpose_y and y.ndim > 1 else products.straight(x, y)
 
 
 @register("linear", precision="low")
 def linear(x: Array, weight: Array, *bias: Array) -> Array:
+    return linear_by(PLAIN, x, weight, *bias)
+
+
+def linear_by(products: Products, x: Array, weight: Array, *bias: Array) -> Array:
     if x.ndim == 0 or x.shape[-1] != weight.shape[0]:
         raise ValueError(f"the last axis of the input must have size {weight.shape[0]}, the layer's in_features.")
     if x.dtype != weight.dtype:
         raise TypeError(f"the input must have the weight's dtype. Convert it with astype('{weight.dtype}').")
-    return product(x, weight) + bias[0] if bias else product(x, weight)
+    y = products.straight(x, weight)
+    return y + bias[0] if bias else y

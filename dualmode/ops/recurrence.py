@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops.products import gram, product, product_with_transposed
-from dualmode.ops.registry import Fault, register
+from dualmode.ops.products import PLAIN, Products
+from dualmode.ops.registry import Fault, Kernel, register
 
 States = tuple[Array, ...]
 #: weight_hh, bias_hh, and any output projection.
-_Weights = tuple[Array, ...]
+Weights = tuple[Array, ...]
 
 
 def _lstm(from_input: Array, from_state: Array, states: States) -> States:
@@ -30,7 +30,7 @@ def _gru(from_input: Array, from_state: Array, states: States) -> States:
 
 
 #: For each kind of cell: its update, and its numbers of gates and of states.
-_CELLS: dict[str, tuple[Callable[[Array, Array, States], States], int, int]] = {
+CELLS: dict[str, tuple[Callable[[Array, Array, States], States], int, int]] = {
     "tanh": (lambda x, h, states: (jnp.tanh(x + h),), 1, 1),
     "relu": (lambda x, h, states: (jax.nn.relu(x + h),), 1, 1),
     "gru": (_gru, 3, 1),
@@ -38,9 +38,9 @@ _CELLS: dict[str, tuple[Callable[[Array, Array, States], States], int, int]] = {
 }
 
 
-def _prepare(x: Array, operands: Sequence[Array], cell: str) -> tuple[Array, States, _Weights]:
+def _prepare(products: Products, x: Array, operands: Sequence[Array], cell: str) -> tuple[Array, States, Weights]:
     """The projected input, the first states, and the weights of a step."""
-    _, gates, count = _CELLS[cell]
+    _, gates, count = CELLS[cell]
     states, (weight_ih, weight_hh, bias_ih, bias_hh, *projection) = tuple(operands[:count]), operands[count:]
     if x.shape[-1] != weight_ih.shape[1]:
         raise ValueError(f"the last axis of the input must have size {weight_ih.shape[1]}, the layer's input_size.")
@@ -49,74 +49,50 @@ def _prepare(x: Array, operands: Sequence[Array], cell: str) -> tuple[Array, Sta
             raise ValueError(f"a state must be [batch, size], here {[x.shape[-2], width]}, not {list(each.shape)}.")
     if any(each.dtype != weight_ih.dtype for each in (x, *states)):
         raise TypeError(f"input and states must have the weights' dtype. Convert with astype('{weight_ih.dtype}').")
-    return product_with_transposed(x, weight_ih) + bias_ih, states, (weight_hh, bias_hh, *projection)
+    return products.transposed(x, weight_ih) + bias_ih, states, (weight_hh, bias_hh, *projection)
 
 
-def _step(cell: str, states: States, projected: Array, from_state: Array, weights: _Weights) -> States:
-    hidden, *others = _CELLS[cell][0](projected, from_state + weights[1], states)
-    return (product(hidden, weights[2]) if weights[2:] else hidden, *others)
+def _step(
+    products: Products, cell: str, states: States, projected: Array, from_state: Array, weights: Weights
+) -> States:
+    hidden, *others = CELLS[cell][0](projected, from_state + weights[1], states)
+    return (products.straight(hidden, weights[2]) if weights[2:] else hidden, *others)
 
 
-def _held(valid: Array | None, new: States, old: States) -> States:
+def held(valid: Array | None, new: States, old: States) -> States:
     return new if valid is None else tuple(jnp.where(valid[:, None], *pair) for pair in zip(new, old, strict=True))
 
 
-def _scan(cell: str, reverse: bool, projected: Array, first: States, weights: _Weights, mask: Array | None) -> States:
-    recurrent = lax.optimization_barrier(weights[0].T)  # or XLA transposes it again at every step
+def scan_steps(
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Array | None
+) -> States:
+    """Here `weights` start with the transpose of weight_hh."""
 
     def advance(states: States, inputs: tuple[Array, Array | None]) -> tuple[States, Array]:
-        new = _step(cell, states, inputs[0], product(states[0], recurrent), weights)
-        return _held(inputs[1], new, states), new[0]
+        new = _step(products, cell, states, inputs[0], products.straight(states[0], weights[0]), weights)
+        return held(inputs[1], new, states), new[0]
 
     last, outputs = lax.scan(advance, first, (projected, mask), reverse=reverse)
     return outputs, *last
 
 
-def _scan_with_history(cell: str, reverse: bool, projected: Array, first: States, weights: _Weights, mask: Any) -> Any:
-    recurrent = lax.optimization_barrier(weights[0].T)
-
-    def advance(states: States, inputs: tuple[Array, Array | None]) -> Any:
-        from_state = jnp.matmul(states[0], recurrent) + weights[1]
-        new = _CELLS[cell][0](inputs[0], from_state, states)
-        return _held(inputs[1], new, states), (new[0], from_state, states)
-
-    last, (outputs, from_states, earlier) = lax.scan(advance, first, (projected, mask), reverse=reverse)
-    return (outputs, *last), (projected, from_states, earlier, weights[0], mask)
-
-
-def _scan_pullback(cell: str, reverse: bool, history: Any, cotangents: States) -> Any:
-    """The derived gradient would add to the weights' at every step. Here that is one product after the loop."""
-    projected, from_states, earlier, weight, mask = history
-
-    def retreat(seeds: States, inputs: Any) -> Any:
-        from_input, from_state, states, valid, output_seed = inputs
-
-        def update(from_input: Array, from_state: Array, states: States) -> Any:
-            new = _CELLS[cell][0](from_input, from_state, states)
-            return _held(valid, new, states), new[0]
-
-        for_input, for_state, (hidden, *others) = jax.vjp(update, from_input, from_state, states)[1](
-            (seeds, output_seed)
-        )
-        # Except in a GRU, the two are only added.
-        return (hidden + jnp.matmul(for_state, weight), *others), (for_input, for_state)[cell != "gru" :]
-
-    inputs = projected, from_states, earlier, mask, cotangents[0]
-    for_first, stacked = lax.scan(retreat, tuple(cotangents[1:]), inputs, reverse=not reverse)
-    return stacked[0], for_first, (gram(stacked[-1], earlier[0]), stacked[-1].sum((0, 1))), None
-
-
-_scan_without_projection = jax.custom_vjp(_scan, nondiff_argnums=(0, 1))
-_scan_without_projection.defvjp(_scan_with_history, _scan_pullback)
+def _scan(
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+) -> States:
+    return scan_steps(products, cell, reverse, projected, first, (weights[0].T, *weights[1:]), mask)
 
 
 @register("recurrent_step", precision="full")
 def recurrent_step(x: Array, *operands: Array, cell: str) -> States:
     """The next states. `operands` are the states, weight_ih, weight_hh, bias_ih, bias_hh and any output projection."""
+    return recurrent_step_by(PLAIN, x, *operands, cell=cell)
+
+
+def recurrent_step_by(products: Products, x: Array, *operands: Array, cell: str) -> States:
     if x.ndim != 2:
         raise ValueError("the input of a cell must be [batch, input_size].")
-    projected, states, weights = _prepare(x, operands, cell)
-    return _step(cell, states, projected, product_with_transposed(states[0], weights[0]), weights)
+    projected, states, weights = _prepare(products, x, operands, cell)
+    return _step(products, cell, states, projected, products.transposed(states[0], weights[0]), weights)
 
 
 @register("recurrence", precision="full")
@@ -125,13 +101,19 @@ def recurrence(x: Array, *operands: Array, cell: str, reverse: bool, masked: boo
 
     If `masked`, a boolean [time, batch] comes before them, and the states stand still where it is False.
     """
+    return recurrence_by(PLAIN, _scan, x, *operands, cell=cell, reverse=reverse, masked=masked)
+
+
+def recurrence_by(
+    products: Products, scan: Kernel, x: Array, *operands: Array, cell: str, reverse: bool, masked: bool
+) -> States:
     if x.ndim != 3:
         raise ValueError("the input must have three axes: batch, time and features.")
     mask, operands = (operands[0], operands[1:]) if masked else (None, operands)
     if mask is not None and mask.shape != x.shape[:2]:
         raise ValueError("sequence_length must hold one length for each sequence of the batch.")
-    projected, first, weights = _prepare(x, operands, cell)
-    return (_scan if weights[2:] else _scan_without_projection)(cell, reverse, projected, first, weights, mask)
+    projected, first, weights = _prepare(products, x, operands, cell)
+    return scan(products, cell, reverse, projected, first, weights, mask)
 
 
 @register("valid_steps", differentiable=False)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -35,7 +36,8 @@ class Operand(NamedTuple):
     has_rows: bool
 
 
-class PaddedForm(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class PaddedForm:
     """How an op that looks across rows works on inputs whose last rows are padding, and may hold anything.
 
     `kernel` and `check` take, before the op's own arguments, the number of real rows of each input, or None.
@@ -48,6 +50,11 @@ class PaddedForm(NamedTuple):
     rows_like: int | None = None
     #: The padded inputs have the same real rows, and so are cut to one length.
     is_aligned: bool = True
+    #: By platform, as for an op.
+    tuned: dict[str, Kernel] = dataclasses.field(default_factory=dict)
+
+    def kernel_for(self, platform: str | None) -> Kernel:
+        return _form_for(self, platform)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -130,7 +137,7 @@ class Op:
         return declare
 
     def kernel_for(self, platform: str | None) -> Kernel:
-        return self.tuned.get(platform or "", self.kernel)
+        return _form_for(self, platform)
 
     @functools.cached_property
     def attributes(self) -> dict[str, inspect.Parameter]:
@@ -142,6 +149,13 @@ class Op:
 
 
 OPS: dict[str, Op] = {}
+
+
+def _form_for(owner: Op | PaddedForm, platform: str | None) -> Kernel:
+    if platform is None:
+        return owner.kernel
+    importlib.import_module("dualmode.ops.tuned")  # a program that runs nothing need not load these
+    return owner.tuned.get(platform, owner.kernel)
 
 
 def register(name: str, **facts: Any) -> Callable[[Kernel], Op]:

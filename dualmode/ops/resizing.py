@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from dualmode.ops.pooling import adaptive_avg_pool, check_rank
+from dualmode.ops.layouts import check_rank
+from dualmode.ops.pooling import adaptive_avg_pool
 from dualmode.ops.registry import register
 
 

@@ -35,6 +35,7 @@ from dualmode.ops import (
     sorting,
     splitting,
 )
+from dualmode.ops.layouts import along, channel_axis
 from dualmode.ops.ragged import Counts, by_row
 from dualmode.ops.registry import Op, Operand, PaddedForm, always
 
@@ -172,10 +173,10 @@ reductions.reduce_any.padded_form = _reducing(jnp.any)
 def _batch_norm(
     counts: Counts, x: Array, *state: Array, training: bool, momentum: float, epsilon: float, channels_last: bool
 ) -> tuple[Array, ...]:
-    wide = (x if channels_last else jnp.moveaxis(x, 1, -1)).astype(jnp.promote_types(x.dtype, jnp.float32))
-    axes, real = tuple(range(x.ndim - 1)), _real(jnp.maximum(counts[0], 1), wide)
+    wide, axis = x.astype(jnp.promote_types(x.dtype, jnp.float32)), channel_axis(x, channels_last)
+    axes, real = normalization.other_axes(x, axis), _real(jnp.maximum(counts[0], 1), wide)
     mean = jnp.mean(wide, axes, where=real)
-    variance = jnp.mean(jnp.square(wide - mean), axes, where=real)
+    variance = jnp.mean(jnp.square(wide - along(mean, axis, x.ndim)), axes, where=real)
     options = {"training": False, "momentum": momentum, "epsilon": epsilon, "channels_last": channels_last}
     y = normalization.batch_norm.kernel(x, *state[:2], mean, variance, **options)[0]
 

@@ -5,12 +5,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Kernel, register
 
 
 def _decayed(gradient: Array, parameter: Array, decay: float) -> Array:
@@ -25,13 +26,17 @@ def _moved(parameter: Array, step: Array) -> Array:
     return (parameter - step).astype(parameter.dtype)
 
 
-def _settled(stage: Any, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
-    """The slots' final values. Unless the step is computed from these, XLA copies each old slot to keep it."""
-    if stage.earlier is not None:
-        updated = tuple(jnp.where(stage.earlier[0] != 0, old, new) for old, new in zip(slots, updated, strict=True))
-    updated = lax.optimization_barrier(updated)
-    for new, old in zip(updated, slots, strict=True):
-        stage.spare(new, old)
+def storing(store: Kernel, rule: Kernel) -> Kernel:
+    """The staged kernel of a rule that passes its slots through `store(stage, old, new)` before it uses them."""
+
+    @functools.wraps(rule)
+    def kernel(stage: Any, *inputs: Array, **attrs: Any) -> tuple[Any, None]:
+        return rule(functools.partial(store, stage), *inputs, **attrs), None
+
+    return kernel
+
+
+def _as_updated(stage: Any, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
     return updated
 
 
@@ -40,9 +45,8 @@ def sgd(parameter: Array, gradient: Array, rate: Array, *, decay: float = 0.0) -
     return _moved(parameter, rate * _decayed(gradient, parameter, decay))
 
 
-@register("momentum", differentiable=False, staged=True)
-def momentum(
-    stage: Any,
+def momentum_rule(
+    store: Kernel,
     parameter: Array,
     gradient: Array,
     rate: Array,
@@ -52,15 +56,17 @@ def momentum(
     nesterov: bool,
     rescale: float = 1.0,
     decay: float = 0.0,
-) -> tuple[tuple[Array, Array], None]:
+) -> tuple[Array, Array]:
     gradient = _decayed(gradient * rescale, parameter, decay)
-    (velocity,) = _settled(stage, (velocity,), (momentum * velocity + gradient,))
-    return (_moved(parameter, rate * (gradient + momentum * velocity if nesterov else velocity)), velocity), None
+    (velocity,) = store((velocity,), (momentum * velocity + gradient,))
+    return _moved(parameter, rate * (gradient + momentum * velocity if nesterov else velocity)), velocity
 
 
-@register("adam", differentiable=False, staged=True)
-def adam(
-    stage: Any,
+momentum = register("momentum", differentiable=False, staged=True)(storing(_as_updated, momentum_rule))
+
+
+def adam_rule(
+    store: Kernel,
     parameter: Array,
     gradient: Array,
     rate: Array,
@@ -75,22 +81,23 @@ def adam(
     decay: float = 0.0,
     shrink: float = 0.0,
     plain_epsilon: bool = False,
-) -> tuple[tuple[Array, ...], None]:
+) -> tuple[Array, ...]:
     """`shrink` is AdamW's decay. With `peak`, the largest `square` so far, this is AMSGrad.
 
     `plain_epsilon` adds epsilon before the correction for the start at zero, as Paddle 1.8 does.
     """
     gradient = _decayed(gradient, parameter, decay)
-    mean, square = _settled(
-        stage, (mean, square), (_blend(mean, gradient, beta1), _blend(square, gradient * gradient, beta2))
-    )
+    mean, square = store((mean, square), (_blend(mean, gradient, beta1), _blend(square, gradient * gradient, beta2)))
     peak = tuple(jnp.maximum(each, square) for each in peak)
     correction = jnp.sqrt(1 - beta2_power[0])
     spread = jnp.sqrt(peak[0] if peak else square) + (epsilon if plain_epsilon else epsilon * correction)
     step = rate * correction / (1 - beta1_power[0]) * mean / spread
     if shrink:
         step += rate * shrink * parameter
-    return (_moved(parameter, step), mean, square, beta1_power * beta1, beta2_power * beta2, *peak), None
+    return _moved(parameter, step), mean, square, beta1_power * beta1, beta2_power * beta2, *peak
+
+
+adam = register("adam", differentiable=False, staged=True)(storing(_as_updated, adam_rule))
 
 
 @register("adamax", differentiable=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dualmode.ops.pooling import check_rank
-from dualmode.ops.registry import Fault, register
+from dualmode.ops.layouts import check_rank
+from dualmode.ops.registry import Fault, Kernel, register
 
 
 def _widened(x: Array) -> Array:
@@ -26,7 +26,7 @@ def _leading_index(count: int, ndim: int) -> Array:
     return lax.broadcasted_iota(jnp.int32, (count, *[1] * (ndim - 1)), 0)
 
 
-def _read(x: Array, images: Array, positions: Sequence[Array], linear: bool = True) -> Array:
+def read_between(x: Array, images: Array, positions: Sequence[Array], linear: bool = True) -> Array:
     """The channels of `x[images, *positions]`, with zeros outside. `x` has its channels last."""
     neighbours = []
     for position, size in zip(positions, x.shape[1:-1], strict=True):
@@ -41,7 +41,7 @@ def _read(x: Array, images: Array, positions: Sequence[Array], linear: bool = Tr
     return functools.reduce(jnp.add, terms)
 
 
-def _clamped(position: Array, size: int) -> Array:
+def clamped(position: Array, size: int) -> Array:
     """Unlike `clip`, this passes no gradient at the edge itself."""
     return jnp.where(position <= 0, 0, jnp.where(position >= size - 1, size - 1, position))
 
@@ -51,7 +51,7 @@ def _pixel_position(unit: Array, size: int, padding_mode: str, align_corners: bo
         phase = (unit + 1) % 4
         unit = jnp.where(phase <= 2, phase - 1, 3 - phase)
     position = (unit + 1) * (size - 1) / 2 if align_corners else ((unit + 1) * size - 1) / 2
-    return position if padding_mode == "zeros" else _clamped(position, size)
+    return position if padding_mode == "zeros" else clamped(position, size)
 
 
 @register("grid_sample")
@@ -60,7 +60,7 @@ def grid_sample(x: Array, grid: Array, *, linear: bool, padding_mode: str, align
         raise ValueError("the grid must be [N, H, W, 2] for a batch of N images, or [N, D, H, W, 3] for volumes.")
     units = jnp.unstack(_widened(grid), axis=-1)[::-1]
     positions = [_pixel_position(*pair, padding_mode, align_corners) for pair in zip(units, x.shape[2:], strict=True)]
-    y = _read(jnp.moveaxis(x, 1, -1), _leading_index(x.shape[0], x.ndim - 1), positions, linear)
+    y = read_between(jnp.moveaxis(x, 1, -1), _leading_index(x.shape[0], x.ndim - 1), positions, linear)
     return jnp.moveaxis(y, -1, 1).astype(x.dtype)
 
 
@@ -92,41 +92,45 @@ def deformed_columns(
         for at in range(2)
     ]
     images = jnp.moveaxis(x.reshape(batch * groups, channels // groups, *x.shape[2:]), 1, -1)
-    y = _read(images, _leading_index(batch * groups, 4), positions)
+    y = read_between(images, _leading_index(batch * groups, 4), positions)
     y = y * mask[0].reshape(*y.shape[:-1], 1) if mask else y
     return jnp.moveaxis(y, -1, 1).reshape(batch, channels * area, *sizes).astype(x.dtype)
 
 
-def _bin_sample(x: Array, bins: Any, number: Array) -> Array:
-    """Sample `number` of every bin of every box, or zeros where a box has fewer."""
-    images, starts, steps, counts = bins
-    positions, is_real = [], number < counts[0] * counts[1]
-    places = jnp.divmod(number.astype(steps[0].dtype), jnp.maximum(counts[1], 1))
-    for start, step, place, size in zip(starts, steps, places, x.shape[1:3], strict=True):
-        position = start + (place + 0.5) * step
-        is_real &= (position >= -1) & (position <= size)
-        positions.append(_clamped(position, size))
-    return jnp.where(is_real[..., None], _read(x, images, positions), 0)
+def _pixel_shares(start: Array, step: Array, count: Array, size: int) -> Array:
+    """Along one axis, how much of each pixel the samples of each bin read in all, as [boxes, bins, size]."""
+    start, step, count = (each.reshape(each.shape[0], math.prod(each.shape[1:]), 1) for each in (start, step, count))
+    pixels = jnp.arange(size).astype(start.dtype)
+
+    def shares(number: Array) -> Array:
+        position = start + (number.astype(start.dtype) + 0.5) * step
+        is_real = (number < count) & (position >= -1) & (position <= size)
+        return jnp.where(is_real, jnp.maximum(1 - jnp.abs(clamped(position, size) - pixels), 0), 0)
+
+    return sum_of_terms(shares, count)
 
 
-def _sum_over_samples(term: Any, bins: Any) -> Array:
-    counts = math.prod(bins[-1])
+def sum_of_terms(term: Callable[[Array], Array], counts: Array) -> Array:
+    """`term(0) + term(1) + ...`, as far as the largest of `counts` needs."""
     most = jnp.where(jnp.isfinite(counts), counts, 0).max(initial=0).astype(jnp.int32)
     return lax.fori_loop(np.int32(1), most, lambda number, total: total + term(number), term(jnp.int32(0)))
 
 
-# The number of samples depends on the boxes, and JAX cannot reverse such a loop by itself.
-@jax.custom_vjp
 def _bin_totals(x: Array, bins: Any) -> Array:
-    return _sum_over_samples(lambda number: _bin_sample(x, bins, number), bins)
+    """The number of samples depends on the boxes, and JAX cannot reverse such a loop. So `x` stays out of it."""
+    images, *axes = bins
+    rows, columns = (_pixel_shares(*axis) for axis in zip(*axes, x.shape[1:3], strict=True))
 
+    def weighed(shares: Array, lines: Array) -> Array:
+        """Sums over the second axis of `lines`. A pixel that is not read may be infinite."""
+        shares = shares[:, None, :, None]
+        return (jnp.where(shares > 0, lines, 0) * shares).sum(2)
 
-def _bin_totals_backward(saved: Any, cotangent: Array) -> tuple[Array, None]:
-    x, bins = saved
-    return _sum_over_samples(lambda at: jax.vjp(lambda x: _bin_sample(x, bins, at), x)[1](cotangent)[0], bins), None
+    @jax.checkpoint
+    def totals(box: tuple[Array, Array, Array]) -> Array:
+        return weighed(box[1], weighed(box[2], x[box[0]]))
 
-
-_bin_totals.defvjp(lambda x, bins: (_bin_totals(x, bins), (x, bins)), _bin_totals_backward)
+    return lax.map(totals, (images[:, 0, 0], rows, columns))
 
 
 def _images_of(x: Array, boxes: Array, boxes_num: Array) -> Array:
@@ -141,6 +145,20 @@ def roi_align(
     x: Array, boxes: Array, boxes_num: Array, *, sizes: tuple[int, int], scale: float, samples: int, aligned: bool
 ) -> Array:
     """Without a positive number of `samples`, each bin takes about one to a pixel. The boxes get no gradient."""
+    return roi_align_by(_bin_totals, x, boxes, boxes_num, sizes=sizes, scale=scale, samples=samples, aligned=aligned)
+
+
+def roi_align_by(
+    bin_totals: Kernel,
+    x: Array,
+    boxes: Array,
+    boxes_num: Array,
+    *,
+    sizes: tuple[int, int],
+    scale: float,
+    samples: int,
+    aligned: bool,
+) -> Array:
     images = _images_of(x, boxes, boxes_num)[:, None, None]
     wide = _widened(jnp.moveaxis(x, 1, -1))
     corners = lax.stop_gradient(boxes).astype(wide.dtype)[:, :, None, None] * scale - 0.5 * aligned
@@ -153,7 +171,7 @@ def roi_align(
         counts.append(jnp.full_like(width, samples) if samples > 0 else needed)
         starts.append(corners[:, column] + index * width)
         steps.append(width / jnp.maximum(counts[-1], 1))
-    y = _bin_totals(wide, (images, starts, steps, counts)) / jnp.maximum(counts[0] * counts[1], 1)[..., None]
+    y = bin_totals(wide, (images, starts, steps, counts)) / jnp.maximum(counts[0] * counts[1], 1)[..., None]
     return jnp.moveaxis(y, -1, 1).astype(x.dtype)
 
 

@@ -12,9 +12,9 @@ from jax import lax
 import dualmode as paddle
 from dualmode.ir.compiler import compile_function
 from dualmode.nn import functional as F
-from dualmode.ops.conv_lowering import convolve_stored
-from dualmode.ops.max_pool_lowering import largest_in_windows
-from dualmode.ops.shifts import Geometry
+from dualmode.ops.tuned.convolution import convolve_stored
+from dualmode.ops.tuned.pooling import largest_in_windows
+from dualmode.ops.windows import Geometry
 
 #: For each lowering: strategies for the groups, the input and output channels of each, and the window along one axis.
 KINDS = {

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops.shifts import Geometry, padded, shifts, unshifted
+from dualmode.ops.tuned.shifts import padded, shifts, unshifted
+from dualmode.ops.windows import Geometry
 
 
 def _summed(x: Array, weight: Array, geometry: Geometry) -> Array:

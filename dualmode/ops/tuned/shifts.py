@@ -1,57 +1,35 @@
-"""A sliding window as shifted copies of its input, one for each of its elements. Inputs have channels last."""
+"""Shifted copies of an input and their adjoint, as suits XLA on the CPU. Inputs have channels last."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from dualmode.foundation.sizes import is_unknown
+from dualmode.ops import windows
+from dualmode.ops.windows import Geometry
 
 #: Each element of a window becomes a term of its own, so large windows would take long to compile.
 MOST_SHIFTS = 49
 
 
-class Geometry(NamedTuple):
-    strides: tuple[int, ...]
-    padding: tuple[tuple[int, int], ...]
-    dilations: tuple[int, ...]
-    #: The distance between neighbouring input elements. Above 1 in a transposed convolution.
-    spacings: tuple[int, ...]
-
-    @property
-    def only_pads(self) -> bool:
-        """Whether the input is neither spread out nor cropped, which `unshifted` needs."""
-        return set(self.spacings) == {1} and min(map(min, self.padding)) >= 0
-
-
-def suits_cpu_rewrites(*arrays: Array) -> bool:
-    return jax.default_backend() == "cpu" and not any(is_unknown(size) or size == 0 for a in arrays for size in a.shape)
+def suits_rewrites(*arrays: Array) -> bool:
+    return not any(is_unknown(size) or size == 0 for array in arrays for size in array.shape)
 
 
 def padded(x: Array, geometry: Geometry, value: float = 0) -> Array:
-    gaps = [(*pad, spacing - 1) for pad, spacing in zip(geometry.padding, geometry.spacings, strict=True)]
-    if not np.any(gaps):
-        return x
+    wider = windows.padded(x, geometry, value)
     # Unless it is stored, XLA computes the input again for every shift.
-    return lax.optimization_barrier(lax.pad(x, np.array(value, x.dtype), [(0, 0, 0), *gaps, (0, 0, 0)]))
+    return x if wider is x else lax.optimization_barrier(wider)
 
 
 def shifts(x: Array, window: Sequence[int], geometry: Geometry, value: float = 0) -> Iterator[Array]:
-    """For each element of the window in row-major order, what it reads at every output position."""
-    x, (strides, _, dilations, _) = padded(x, geometry, value), geometry
-    spans = [size - (width - 1) * step for size, width, step in zip(x.shape[1:-1], window, dilations, strict=True)]
-    if any(span < 1 for span in spans):
-        raise ValueError("the window is larger than the padded input.")
-    for place in np.ndindex(*window):
-        starts = [at * step for at, step in zip(place, dilations, strict=True)]
-        stops = [start + span for start, span in zip(starts, spans, strict=True)]
-        yield lax.slice(x, (0, *starts, 0), (x.shape[0], *stops, x.shape[-1]), (1, *strides, 1))
+    yield from windows.shifts_of_padded(padded(x, geometry, value), window, geometry)
 
 
 def unshifted(

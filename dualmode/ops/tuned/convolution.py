@@ -1,7 +1,7 @@
-"""How a convolution is handed to XLA. Inputs have channels last.
+"""Convolutions for XLA on the CPU. Inputs have channels last.
 
 XLA's stock CPU convolution is many times slower than it need be for groups, for windows of one element and for few
-channels, so there those are written in other terms. Other backends always get the stock one.
+channels, so those are written in other terms.
 """
 
 from __future__ import annotations
@@ -14,9 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from dualmode.ops.depthwise import depthwise
-from dualmode.ops.products import product, product_with_transposed
-from dualmode.ops.shifts import MOST_SHIFTS, Geometry, shifts, suits_cpu_rewrites, unshifted
+from dualmode.ops import convolution
+from dualmode.ops.tuned.depthwise import depthwise
+from dualmode.ops.tuned.layouts import with_channels_last
+from dualmode.ops.tuned.products import product, product_with_transposed
+from dualmode.ops.tuned.shifts import MOST_SHIFTS, shifts, suits_rewrites, unshifted
+from dualmode.ops.windows import Geometry
 
 #: Groups are merged into dense convolutions of at least this many input channels, and no more convolutions than this.
 _LEAST_BLOCK_CHANNELS, _MOST_BLOCKS = 32, 8
@@ -27,7 +30,7 @@ _LEAST_FAST_CHANNELS = 17
 def convolve_stored(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
     """`weight` is `[out, in / groups, *window]`, as a layer stores it."""
     window = weight.shape[2:]
-    if not suits_cpu_rewrites(x, weight):
+    if not suits_rewrites(x, weight):
         return stock(x, window_first(weight), geometry, groups)
     positions, taps = math.prod(x.shape[:-1]) // math.prod(geometry.strides), math.prod(window)
     # Where the weight outweighs the patches, it is they that get rearranged.
@@ -51,7 +54,7 @@ _stored_apart.defvjp(lambda x: (_stored_apart(x), None), lambda _, cotangent: (_
 
 def convolve(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
     """`weight` is `[*window, in / groups, out]`."""
-    if not suits_cpu_rewrites(x, weight):
+    if not suits_rewrites(x, weight):
         return stock(x, weight, geometry, groups)
     *window, inputs, outputs = weight.shape
     if groups == 1 and math.prod(window) == 1:
@@ -68,10 +71,7 @@ def convolve(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
 
 
 def stock(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
-    spatial = "DHW"[5 - x.ndim :]
-    layouts = f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
-    strides, padding, dilations, spacings = geometry
-    return lax.conv_general_dilated(x, weight, strides, padding, spacings, dilations, layouts, groups)
+    return convolution.stock(x, weight, geometry, groups, channels_last=True, is_laid_out=True)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
@@ -128,3 +128,17 @@ def _block_diagonal(x: Array, weight: Array, geometry: Geometry, groups: int) ->
         dense = jnp.where(on_diagonal, filters.reshape(*window, 1, inputs, merged, outputs // groups), 0)
         results.append(convolve(part, dense.reshape(*window, merged * inputs, outputs // blocks), geometry, 1))
     return jnp.concatenate(results, -1)
+
+
+def _convolve_rearranged(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
+    """For a weight that has just been rearranged, so that another transpose costs nothing."""
+    return convolve(x, window_first(weight), geometry, groups)
+
+
+convolution.conv.tunes("cpu")(with_channels_last(functools.partial(convolution.conv_by, convolve_stored)))
+convolution.laid_out_conv.tunes("cpu")(
+    with_channels_last(functools.partial(convolution.conv_by, convolve, is_laid_out=True))
+)
+convolution.conv_transpose.tunes("cpu")(
+    with_channels_last(functools.partial(convolution.conv_transpose_by, _convolve_rearranged))
+)

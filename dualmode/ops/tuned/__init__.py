@@ -1,0 +1,8 @@
+"""Faster forms of plain kernels, each declared for the platforms on which it helps.
+
+A form has its kernel's parameters, results, gradients and messages. It may lack a forward-mode derivative.
+"""
+
+from dualmode.ops.tuned import convolution, normalization, patches, pooling, products, recurrence, updates, warping
+
+__all__ = ["convolution", "normalization", "patches", "pooling", "products", "recurrence", "updates", "warping"]
