@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format stub compatibility gpu serve bench bench-serving
+.PHONY: demo test lint format stub compatibility gpu serve bench bench-cold bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -40,6 +40,10 @@ serve: $(VENV)/.service
 bench: $(VENV)/.bench .peers/paddle/.installed .peers/torch/.installed
 	$(BIN)/python benchmarks/suite/compare.py --output build/bench.json
 	$(BIN)/python benchmarks/suite/report.py build/bench.json build/bench.svg
+	$(MAKE) bench-cold
+
+bench-cold: $(VENV)/.installed .peers/paddle/.installed
+	$(BIN)/python benchmarks/cold/compare.py --output build/bench-cold.json
 
 bench-serving: $(VENV)/.service $(VENV)/.bench
 	$(BIN)/python benchmarks/service_load.py
