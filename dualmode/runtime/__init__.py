@@ -1,0 +1,1 @@
+"""Running ops: on NumPy until work has repeated enough to pay for a compile, and then on XLA. Internal."""

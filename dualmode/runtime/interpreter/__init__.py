@@ -1,0 +1,3 @@
+"""The engine that compiles nothing: it turns a kernel's jaxpr into a Python function over NumPy arrays."""
+
+from dualmode.runtime.interpreter import convolution, elementwise, indexing, layout, linalg, random, reductions, windows

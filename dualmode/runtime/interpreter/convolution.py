@@ -1,0 +1,118 @@
+"""Convolution as patches and a matrix product.
+
+Results are laid out channel by channel with the batch inside. That needs no weight to be transposed, and gives what
+follows (a bias, a batch norm) long rows. In this file an input is `[groups, channels, batch, *space]`, and a weight
+`[groups, outputs, channels, *window]`. A weight's gradient is one more convolution, with an image for its window.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from dualmode.runtime.interpreter.equations import Equation
+from dualmode.runtime.interpreter.primitives import primitive
+from dualmode.runtime.interpreter.reductions import matmul
+from dualmode.runtime.interpreter.windows import padded, taps
+
+#: Patches are made this many elements at a time, to stay in cache, but in no fewer columns than BLAS needs to be quick.
+_PATCH_ELEMENTS, _LEAST_COLUMNS = 2**19, 768
+
+
+def _multiplications(equation: Equation) -> list[Any]:
+    outputs = equation.params["dimension_numbers"].rhs_spec[0]
+    weight = [size for axis, size in enumerate(equation.inputs[1].shape) if axis != outputs]
+    return [*equation.outputs[0].shape, *weight]
+
+
+@primitive("conv_general_dilated", is_arithmetic=True, products=_multiplications, nanoseconds=2.0)
+def _convolve(
+    x: Any,
+    weight: Any,
+    *,
+    window_strides: Sequence[int],
+    padding: Any,
+    lhs_dilation: Sequence[int],
+    rhs_dilation: Sequence[int],
+    dimension_numbers: Any,
+    feature_group_count: int,
+    batch_group_count: int,
+    result_shape: Sequence[int],
+) -> Any:
+    if not (x.size and weight.size and math.prod(result_shape)):
+        return np.zeros(result_shape, x.dtype)
+    x_order, weight_order, result_order = dimension_numbers
+    x, weight, groups = x.transpose(x_order), weight.transpose(weight_order), feature_group_count * batch_group_count
+    batch, channels, *space = [result_shape[axis] for axis in result_order]
+    if batch_group_count > 1:
+        x = x.reshape(groups, batch, *x.shape[1:]).swapaxes(1, 2)
+    else:
+        x = np.moveaxis(x.reshape(batch, groups, -1, *x.shape[2:]), 0, 2)
+    weight = weight.reshape(groups, -1, *weight.shape[1:])
+    # An input's gradient comes with its weight flipped, or with zeros between its elements. Neither need be made.
+    is_dear_to_flip = weight.strides[-1] < 0 and weight.size > x.size
+    if max(window_strides) == 1 and (max(lhs_dilation) > 1 or is_dear_to_flip):
+        y = _spread(x, weight, lhs_dilation, rhs_dilation, padding)
+    else:
+        x = padded(x, 0, [(0, 0)] * 3 + list(padding), (1, 1, 1, *lhs_dilation))
+        y = _gathered(x, weight, window_strides, rhs_dilation, space)
+    y = y.reshape(channels, batch, *space).swapaxes(0, 1)
+    return y.transpose([result_order.index(axis) for axis in range(y.ndim)])
+
+
+def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], space: Sequence[int]) -> Any:
+    """Each result is the product of the weight with its patch."""
+    (groups, channels, batch), window, rank = x.shape[:3], weight.shape[3:], len(space)
+    steps = x.strides[3:]
+    patches = as_strided(
+        x,
+        (groups, channels, *window, batch, *space),
+        (*x.strides[:2], *map(int.__mul__, steps, gaps), x.strides[2], *map(int.__mul__, steps, strides)),
+    )
+    if weight.strides[2] < weight.strides[-1]:  # channels are innermost in the weight, so they are in a patch too
+        weight, patches = np.moveaxis(weight, 2, -1), np.moveaxis(patches, 1, rank + 1)
+    depth, line = channels * math.prod(window), math.prod(space[1:])
+    matrix = weight.reshape(groups, -1, depth)
+    result = np.empty((groups, matrix.shape[1], batch * space[0] * line), x.dtype)
+    columns = max(_LEAST_COLUMNS if matrix.shape[1] > 4 else 1, _PATCH_ELEMENTS // depth)
+    if depth == channels:
+        columns = result.shape[2]
+    rows, images = max(1, min(space[0], columns // line)), max(1, columns // (space[0] * line))
+    together = max(1, _PATCH_ELEMENTS // (depth * result.shape[2]))
+    # NumPy copies quickly only in long runs, so the longer of the window and the result's row goes innermost.
+    is_turned = window[-1] > space[-1]
+    starts = itertools.product(range(0, groups, together), range(0, batch, images), range(0, space[0], rows))
+    for group, image, row in starts:
+        part = patches[(slice(group, group + together), *[slice(None)] * (rank + 1), slice(image, image + images))]
+        part = part[(*[slice(None)] * (rank + 3), slice(row, row + rows))]
+        if is_turned:
+            part = part.transpose(0, *range(rank + 2, part.ndim), *range(1, rank + 2)).reshape(len(part), -1, depth).mT
+        else:
+            part = part.reshape(len(part), depth, -1)
+        first = (image * space[0] + row) * line
+        matmul(matrix[group : group + together], part, result[group : group + together, :, first : first + part.shape[2]])
+    return result
+
+
+def _spread(x: Any, weight: Any, spacings: Sequence[int], gaps: Sequence[int], padding: Any) -> Any:
+    """Each input adds its product with the weight to a patch of the results."""
+    (groups, channels, batch, *sources), window = x.shape, weight.shape[3:]
+    outputs = weight.shape[1]
+    matrix = np.moveaxis(np.flip(weight, tuple(range(3, weight.ndim))), 2, 1).reshape(groups, channels, -1).mT
+    reaches = [(width - 1) * gap for width, gap in zip(window, gaps, strict=True)]
+    whole = [(size - 1) * step + 1 + reach for size, step, reach in zip(sources, spacings, reaches, strict=True)]
+    result = np.zeros((groups, outputs, batch, *whole), x.dtype)
+    area = math.prod(sources)
+    images = max(1, max(_LEAST_COLUMNS, _PATCH_ELEMENTS // (groups * matrix.shape[1])) // area)
+    for image in range(0, batch, images):
+        part, place = x[:, :, image : image + images], result[:, :, image : image + images]
+        products = matmul(matrix, part.reshape(groups, channels, -1)).reshape(groups, outputs, -1, *part.shape[2:])
+        for element, tap in enumerate(taps(window, gaps, spacings, sources)):
+            place[(..., *tap)] += products[:, :, element]
+    margins = [(before - reach, after - reach) for (before, after), reach in zip(padding, reaches, strict=True)]
+    return padded(result, 0, [(0, 0)] * 3 + margins, (1,) * result.ndim)
