@@ -123,7 +123,7 @@ class Mode(abc.ABC):
     def require_training(self, action: str) -> None:  # noqa: B027
         """Raise if `action`, which changes gradients or an optimizer, cannot be done here."""
 
-    def flush(self, fuse_at_once: bool = False) -> None:  # noqa: B027
+    def flush(self, is_program: bool = False) -> None:  # noqa: B027
         """Run this thread's deferred ops, if the mode defers any."""
 
 

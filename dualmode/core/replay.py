@@ -6,7 +6,7 @@ eager code. While capturing, it inlines the graph.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.core.backward import linked, propagate
@@ -66,6 +66,14 @@ class HostDriver:
 
     run = staticmethod(replay)
 
+    def __init__(self, has_paid: Callable[[], bool] = bool) -> None:
+        #: Asked between a loop's turns: have they earned a compile, which XLA can do?
+        self.has_paid = has_paid
+
+    @staticmethod
+    def call(op: Op, inputs: Sequence[Tensor], **attrs: Any) -> list[Tensor]:
+        return dispatch(op, inputs, attrs)
+
     @staticmethod
     def holds(condition: Tensor) -> bool:
         array = state.mode.read(condition)
@@ -103,7 +111,7 @@ class HostDriver:
                 source = inputs[position]
                 is_linked = is_higher_order and not source._stop
                 inputs[position] = apply(essentials.assign, source) if is_linked else wrap(source._value, Edge())
-            outputs = op.drive(self, *inputs, **dict(attrs)) if op.drive else dispatch(op, inputs, dict(attrs))
+            outputs = op.drive(HostDriver(), *inputs, **dict(attrs)) if op.drive else dispatch(op, inputs, dict(attrs))
         targets: list[Any] = [inputs[position]._edge for position in wrt]
         found = propagate(
             [outputs[index] for index in outs],

@@ -24,12 +24,15 @@ class Value:
     fault: Exception | None = None
     #: Something else holds the array too, so its buffer may never be donated.
     is_shared = False
-    was_used = False
+    #: How many batches have read it while it was a NumPy array.
+    host_reads = 0
+    #: It was made by the host, and not by a batch.
+    is_given = False
     #: Where it is, or for a host array will go. None is JAX's default device.
     target: Any = None
 
     def __init__(self, aval: Aval, array: Any = None) -> None:
-        self.aval, self.array = aval, array
+        self.aval, self.array, self.is_given = aval, array, True
 
     @classmethod
     def of(cls, array: np.ndarray) -> Value:

@@ -11,15 +11,16 @@ from typing import Any
 import jax
 import numpy as np
 
+from dualmode.core.context import state as thread
 from dualmode.core.value import Value
-from dualmode.eager.calls import Call
-from dualmode.eager.history import Step
-from dualmode.eager.sequence import Wanted, fused_form, run_op_by_op
 from dualmode.foundation import flags
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.interrupts import Uninterrupted
 from dualmode.foundation.sites import Site, user_site
 from dualmode.ir.graph import Literal
+from dualmode.runtime.calls import Call, Work
+from dualmode.runtime.executable import Urgency, executable_for
+from dualmode.runtime.steps import Runner, Step, Wanted
 
 MAX_STEPS = 4096
 MAX_HOST_BYTES = 2**28
@@ -29,7 +30,9 @@ _new = object.__new__
 class Batch:
     """Only its thread appends to it; any thread may flush it."""
 
-    def __init__(self) -> None:
+    def __init__(self, work: Work | None = None) -> None:
+        #: While the host drives an op with blocks, where its inner ops are counted.
+        self.work, self.urgency = work, Urgency.NORMAL
         self.lock = threading.RLock()
         self.owner = threading.get_ident()
         self.steps: list[Step] = []
@@ -39,6 +42,8 @@ class Batch:
         #: For a result that is state, the slot of the value that it replaces.
         self.replaces: dict[int, int] = {}
         self.host_bytes = 0
+        #: Positions of NumPy inputs that earlier batches have read too, such as weights at inference.
+        self.reread: list[int] = []
         #: Where all its ops run.
         self.target: Any = None
         self.is_open, self.is_full = True, False
@@ -70,6 +75,9 @@ class Batch:
             if site is not None:
                 self.sites[len(self.steps)] = site
             self.steps.append((call, tuple(slots), first))
+            if self.work is not None:
+                self.work.add(call)
+                self.urgency = Urgency.LOW
             if len(self.steps) >= MAX_STEPS:
                 self.is_full = True
             return results
@@ -86,13 +94,11 @@ class Batch:
         return slot
 
     def _note_host_input(self, value: Value) -> None:
-        size = value.array.nbytes
-        if value.was_used and size > 1024:  # such as a weight at inference: transfer it once, not on every call
-            with jax.enable_x64(True):
-                value.array = jax.device_put(value.array) if value.target is None else value.target.put(value.array)
-        else:
-            value.was_used = True
-            self.host_bytes += size
+        value.host_reads += 1
+        if value.host_reads > 1 and value.array.nbytes > 1024:
+            self.reread.append(len(self.inputs))
+        elif value.is_given:
+            self.host_bytes += value.array.nbytes
             self.is_full |= self.host_bytes >= MAX_HOST_BYTES
 
     def note_replacement(self, new: Value, old: Any) -> None:
@@ -104,14 +110,14 @@ class Batch:
             if slot is not None:
                 self.replaces[new.slot] = self.replaces.get(slot, slot)
 
-    def flush(self, fuse_at_once: bool = False) -> None:
+    def flush(self, is_program: bool = False) -> None:
         """Run the ops. An interrupted flush leaves them as they were, to be run by the next."""
         with self.lock:
             self.is_open = False
             if not self.steps:
                 return
             with jax.enable_x64(True):
-                error = self._run(fuse_at_once)
+                error = self._run(is_program)
         if error is not None and threading.get_ident() == self.owner:
             raise error
         self.unreported = error
@@ -128,7 +134,7 @@ class Batch:
         self.results.clear()
         return self.sealed
 
-    def _run(self, fuse_at_once: bool) -> Exception | None:
+    def _run(self, is_program: bool) -> Exception | None:
         operands, owners, promises = self._seal()
         live = {slot: value for slot, promise in enumerate(promises) if (value := promise()) is not None}
         state = tuple(pair for pair in self.replaces.items() if pair[0] in live)
@@ -136,18 +142,31 @@ class Batch:
         wanted = Wanted(tuple(live), state, tuple(spent), self.target)
         with contextlib.ExitStack() as guards:
             try:
-                is_unfused = flags.values["FLAGS_op_by_op"] or self.steps[0][0].runs_alone
-                fused = None if is_unfused else fused_form(self.steps, operands, wanted, fuse_at_once)
-                if fused is not None and spent:
+                runner = executable_for(self.steps).prepare(operands, wanted, self._urgency(is_program))
+                if self.reread:
+                    self._transfer(runner, operands, owners)
+                if runner.donates:
                     guards.enter_context(Uninterrupted())  # until the results are bound, donated state has no owner
-                outcome = run_op_by_op(self.steps, operands, wanted) if fused is None else fused.run(operands)
+                outcome = runner.run(operands)
             except Exception as error:
                 arrays = {new: operands[~old] for new, old in state if old < 0}
                 self._bind(live, arrays, {slot: error for slot in live if slot not in arrays}, is_shared=True)
                 return error
-            errors = {step: note.error(value, self.sites.get(step)) for step, (note, value) in outcome.faults.items()}
+            errors = {step: failure.error(self.sites.get(step)) for step, failure in outcome.failures.items()}
             self._bind(live, outcome.arrays, self._poisoned(errors, wanted) if errors else {}, is_shared=bool(errors))
             return next(iter(errors.values()), None)
+
+    def _urgency(self, is_program: bool) -> Urgency:
+        if thread.fuses_at_once or flags.values["FLAGS_engine"] == "xla":
+            return Urgency.AT_ONCE
+        return Urgency.HIGH if is_program and self.urgency is not Urgency.LOW else self.urgency
+
+    def _transfer(self, runner: Runner, operands: list[Any], owners: Sequence[Any]) -> None:
+        """Give XLA its own copy of what it reads again and again, in place of one on every call."""
+        for position in self.reread:
+            if position in runner.on_device and owners[position] and (value := owners[position]()) is not None:
+                put = jax.device_put if value.target is None else value.target.put
+                value.array = operands[position] = put(value.array)
 
     def _poisoned(self, errors: dict[int, Any], wanted: Wanted) -> dict[int, Exception]:
         """The results that depend on a failed check. State is not among them, as it has kept its earlier value."""
@@ -162,6 +181,10 @@ class Batch:
         return poisoned
 
     def _bind(self, live: dict[int, Value], arrays: Any, poisoned: dict[int, Exception], is_shared: bool) -> None:
+        if flags.values["FLAGS_op_by_op"]:  # NumPy's rounding depends on layout, which a checkpoint does not keep
+            arrays = {
+                at: np.asarray(each, order="C") if type(each) is np.ndarray else each for at, each in arrays.items()
+            }
         for slot, value in live.items():
             value.array, value.fault, value.is_shared = arrays.get(slot), poisoned.get(slot), is_shared
             value.batch = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -21,13 +22,14 @@ from dualmode.core.tensor import Tensor, wrap, wrap_results
 from dualmode.core.value import Value
 from dualmode.eager import finite_check
 from dualmode.eager.batch import Batch, stale_variable
-from dualmode.eager.calls import Call, find_call, forget_calls, small_calls
 from dualmode.foundation import flags
 from dualmode.foundation.sites import Site, user_site
 from dualmode.foundation.targets import choice
 from dualmode.ir.graph import Aval, Literal, Var, as_attr, map_attrs
 from dualmode.ir.lowering import check_reliance, explain, fold_integers
 from dualmode.ops.registry import Op, as_outputs
+from dualmode.runtime import costs
+from dualmode.runtime.calls import Call, Work, find_call, forget_calls, small_calls
 
 
 class _Queue(threading.local):
@@ -72,8 +74,8 @@ class EagerMode(Mode):
                 results = self._defer(call, values)
             elif batch.is_full:
                 self.flush()
-        elif op.drive and (call.needs_host or (call.has_blocks and (_flags["FLAGS_op_by_op"] or state.observer))):
-            return list(op.drive(HostDriver(), *inputs, **dict(call.attrs)))
+        elif op.drive and (call.needs_host or (call.has_blocks and not self.stages(call, values))):
+            return self.drive(call, inputs)
         else:
             results = self._compute_on_host(call, values) or self._defer(call, values)
         if not (is_tracked and op.differentiable and state.grad_enabled):
@@ -89,6 +91,37 @@ class EagerMode(Mode):
             aliasing.link_view(outputs[0], inputs[0], values[0], op, values[1:], call.attrs)
         if state.observer is not None:
             state.observer(op, call.attrs, values, outputs)
+        return outputs
+
+    def stages(self, call: Call, values: Sequence[Any] = ()) -> bool:
+        """Whether an op with blocks is one deferred step now. If not, the host drives it."""
+        if _flags["FLAGS_op_by_op"] or state.observer or call.needs_host:
+            return False
+        if not costs.interprets(target_for(values) if choice.is_in_use else None) or state.fuses_at_once:
+            return call.stage()
+        return _flags["FLAGS_engine"] == "auto" and (call.is_staged or call.is_due()) and call.stage()
+
+    def drive(self, call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Run an op with blocks by calling its inner ops, and credit it with their work."""
+        assert call.op.drive is not None
+        if call.needs_host or _flags["FLAGS_op_by_op"] or state.observer:
+            return list(call.op.drive(HostDriver(), *inputs, **dict(call.attrs)))
+        outer = _queue.batch.work
+        work = outer or Work()
+        before, is_tracked = copy.copy(work), state.grad_enabled and not all(each._stop for each in inputs)
+
+        def has_paid() -> bool:
+            call.note_driven(before, work)
+            vars(before).update(vars(work))
+            # A staged loop has no gradient, so the host would only have to drive it again.
+            return not is_tracked and self.stages(call, [each._value for each in inputs])
+
+        try:
+            _queue.batch.work = work
+            outputs = list(call.op.drive(HostDriver(has_paid), *inputs, **dict(call.attrs)))
+        finally:
+            _queue.batch.work = outer
+        call.note_driven(before, work)
         return outputs
 
     def _find_call(self, op: Op, values: Sequence[Any], attrs: dict[str, Any]) -> Call:
@@ -141,10 +174,10 @@ class EagerMode(Mode):
             arrays = fold_integers(op, [value.array for value in values], call.attrs, dtypes)
         return None if arrays is None else [_on_host(np.asarray(array, order="C"), values) for array in arrays]
 
-    def flush(self, fuse_at_once: bool = False) -> None:
+    def flush(self, is_program: bool = False) -> None:
         batch = _queue.batch
-        batch.flush(fuse_at_once)
-        _queue.batch = Batch()
+        batch.flush(is_program)
+        _queue.batch = Batch(batch.work)
         if batch.unreported is not None:
             raise batch.unreported
 
@@ -239,10 +272,10 @@ def _forget_compiled_code(precision: str) -> None:
 def _host_array(value: Any) -> np.ndarray:
     if isinstance(value, Var):
         raise stale_variable(value)
-    return np.asarray(value.array if type(value) is Literal else value.resolved())
+    return np.asarray(value.array if type(value) is Literal else value.resolved(), order="C")
 
 
-Mode.eager = ThreadState.mode = EagerMode()
+eager = Mode.eager = ThreadState.mode = EagerMode()
 flags.before_change["FLAGS_matmul_precision"] = _forget_compiled_code
 flags.before_change["FLAGS_check_nan_inf"] = finite_check.switch
 finite_check.switch(_flags["FLAGS_check_nan_inf"])

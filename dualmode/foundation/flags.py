@@ -7,11 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 _DEFAULTS: dict[str, Any] = {
+    "FLAGS_engine": "auto",
     "FLAGS_op_by_op": False,
     "FLAGS_check_nan_inf": False,
     "FLAGS_compile_cache": True,
     "FLAGS_keep_freed_memory": True,
     "FLAGS_matmul_precision": "float32",
+}
+_CHOICES = {
+    "FLAGS_engine": ("auto", "numpy", "xla"),
+    "FLAGS_matmul_precision": ("float32", "tensorfloat32", "bfloat16"),
 }
 
 #: Paddle's switches for its own kernels and allocator. Programs set them, so they are kept, but nothing reads them.
@@ -37,8 +42,11 @@ def _parse(name: str, value: Any) -> Any:
     kind = type(_DEFAULTS[name])
     if kind is bool and isinstance(value, str):
         return value.strip().lower() not in ("", "0", "false", "off", "no")
-    if name == "FLAGS_matmul_precision" and value not in ("float32", "tensorfloat32", "bfloat16"):
-        raise ValueError(f"{name} must be 'float32', 'tensorfloat32' or 'bfloat16', not {value!r}.")
+    if name in _CHOICES:
+        *others, last = _CHOICES[name]
+        if (chosen := str(value).strip().lower()) not in _CHOICES[name]:
+            raise ValueError(f"{name} must be {', '.join(map(repr, others))} or {last!r}, not {value!r}.")
+        return chosen
     return kind(value)
 
 

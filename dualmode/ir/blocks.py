@@ -17,6 +17,7 @@ from jax import lax
 from dualmode.foundation.errors import ShapeError
 from dualmode.ir.graph import Atom, Graph
 from dualmode.ir.lowering import NotStageable, Stage, definite, first_fault
+from dualmode.ops import loops
 from dualmode.ops.registry import register
 
 
@@ -109,7 +110,7 @@ def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
     with _or_driven_by_the_host():
         if (known_condition := stage.known_input(0)) and not known_condition().item():
             return inputs[:count], None
-        _, carried, fault = lax.while_loop(lambda state: state[0] & (state[2][0] == 0), step, start)
+        _, carried, fault = loops.while_loop(lambda state: state[0] & (state[2][0] == 0), step, start)
     return carried, fault
 
 
@@ -123,6 +124,8 @@ def _drive_while(host: Any, condition: Any, *inputs: Any, body: Graph) -> Sequen
     carried = list(inputs[:count])
     while host.holds(condition):
         condition, *carried = host.run(body, [*carried, *inputs[count:]])
+        if host.has_paid():
+            return host.call(while_loop, [condition, *carried, *inputs[count:]], body=body)
     return carried
 
 
@@ -145,7 +148,7 @@ def scan(stage: Stage, *inputs: Any, body: Graph, carried: int, scanned: int) ->
         return (outputs[:carried], first_fault(state[1], fault)), outputs[carried:]
 
     with _or_driven_by_the_host():
-        (last, fault), stacked = lax.scan(step, (list(inputs[:carried]), definite(None)), inputs[carried:end])
+        (last, fault), stacked = loops.scan(step, (list(inputs[:carried]), definite(None)), inputs[carried:end])
     return [*last, *stacked], fault
 
 

@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 
-from dualmode.foundation import memory, sizes, trace_budget
+from dualmode.foundation import memory, sizes
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.ir.graph import Attrs, Aval, attr_leaves, map_attrs
-from dualmode.ir.lowering import NotStageable, Stage, evaluate, explain
+from dualmode.ir.lowering import KERNEL_ERRORS, NotStageable, Stage, evaluate, explain
 from dualmode.ops.registry import Op
 
 _traced: BoundedCache[Any, tuple[Aval, ...]] = BoundedCache(8192)
-_KERNEL_ERRORS = (TypeError, ValueError, IndexError, ZeroDivisionError)
 
 
 def trace_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     """Raises `NotStageable` if the host must run or drive the op."""
     try:
         return _trace(op, avals, attrs)
-    except _KERNEL_ERRORS as error:
+    except KERNEL_ERRORS as error:
         raise explain(op, avals, error) from None
 
 
@@ -33,7 +31,7 @@ def declared_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, 
     assert op.shapes is not None
     try:
         declared = op.shapes(*avals, **dict(attrs))
-    except _KERNEL_ERRORS as error:
+    except KERNEL_ERRORS as error:
         raise explain(op, avals, error) from None
     return tuple(
         Aval(tuple(sizes.unknown() if size is None else sizes.simplified(size) for size in shape), numpy_dtype(dtype))
@@ -60,10 +58,9 @@ def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
 def _trace(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     def trace() -> tuple[Aval, ...]:
         memory.keep_freed_memory()  # this is the first use of JAX in most programs
-        inputs, start = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals], time.perf_counter()
+        inputs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
         with jax.enable_x64(True):
             outputs = jax.eval_shape(lambda *arguments: evaluate(op, arguments, attrs, Stage())[0], *inputs)
-        trace_budget.spend(time.perf_counter() - start)
         return tuple(Aval(tuple(map(sizes.simplified, each.shape)), each.dtype) for each in outputs)
 
     # An entry for an op that owns blocks would keep whole models alive.
@@ -92,7 +89,7 @@ def _probe(op: Op, avals: Sequence[Aval], attrs: Attrs, unknowns: list[sizes.Siz
         try:
             concrete = [Aval(map_attrs(fill, aval.shape), aval.dtype) for aval in avals]
             trials.append((values, _trace(op, concrete, map_attrs(fill, attrs))))
-        except _KERNEL_ERRORS as error:
+        except KERNEL_ERRORS as error:
             errors.append(error)
             return False
         return True

@@ -23,6 +23,8 @@ from dualmode.ops.settling import settled
 Known = Callable[[], np.ndarray] | None
 #: None if there is no check, else `[note number, value]`, in which note 0 means that all is well.
 FaultCode = Any
+#: What a kernel raises for shapes, dtypes or attributes that do not fit.
+KERNEL_ERRORS = (TypeError, ValueError, IndexError, ZeroDivisionError)
 
 
 class NotStageable(Exception):
@@ -83,6 +85,8 @@ def definite(fault: FaultCode) -> Any:
     return jnp.zeros(2, jnp.int64) if fault is None else fault
 
 
+# JAX keeps the trace of each jitted `jnp` function at each shape for ever, and tracing one takes twice as long.
+@jax.disable_jit()
 def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tuple[list[Any], FaultCode]:
     """Trace one op and its check."""
     if op.on_host:

@@ -69,6 +69,8 @@ class Op:
     reads_shapes_only: bool = False
     #: The result is a selection or rearrangement of the first input and shares its storage.
     is_view: bool = False
+    #: And it has the same elements in the same order.
+    only_reshapes: bool = False
     #: The kernel's first parameter is a fresh JAX key, or a NumPy Generator if `on_host`.
     random: bool = False
     #: Input positions that the op's last outputs replace, in order. Callers never see those outputs.

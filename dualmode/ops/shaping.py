@@ -48,7 +48,7 @@ def _copies_fit(old: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
     return any(size == 0 and old[axis] == 0 for axis, size in enumerate(shape))
 
 
-@register("reshape", is_view=True)
+@register("reshape", is_view=True, only_reshapes=True)
 def reshape(x: Array, *, shape: tuple[int, ...]) -> Array:
     return x.reshape(_reshaped(x.shape, shape))
 
@@ -57,7 +57,7 @@ reshape.infers(lambda x, *, shape: [(_reshaped(x.shape, shape), x.dtype)])
 reshape.folds(reshape.kernel)
 
 
-@register("flatten", is_view=True)
+@register("flatten", is_view=True, only_reshapes=True)
 def flatten(x: Array, *, start: int, stop: int) -> Array:
     shape = x.shape or (1,)
     start, stop = normalize_axis_index(start, len(shape)), normalize_axis_index(stop, len(shape))
@@ -69,7 +69,7 @@ def flatten(x: Array, *, start: int, stop: int) -> Array:
 flatten.folds(flatten.kernel)
 
 
-@register("squeeze", is_view=True)
+@register("squeeze", is_view=True, only_reshapes=True)
 def squeeze(x: Array, *, axes: tuple[int, ...] | None) -> Array:
     """Axes whose size is not 1 stay."""
     chosen = range(x.ndim) if axes is None else [normalize_axis_index(axis, max(x.ndim, 1)) for axis in axes]
@@ -79,7 +79,7 @@ def squeeze(x: Array, *, axes: tuple[int, ...] | None) -> Array:
 squeeze.folds(squeeze.kernel)
 
 
-@register("unsqueeze", is_view=True)
+@register("unsqueeze", is_view=True, only_reshapes=True)
 def unsqueeze(x: Array, *, axes: tuple[int, ...]) -> Array:
     """The axes are inserted one after another."""
     shape = list(x.shape)

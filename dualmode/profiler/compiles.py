@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 
-from dualmode.ir import compiler
+from dualmode.runtime import compiler
 
 
 def compile_report(limit: int = 20) -> str:

@@ -11,9 +11,9 @@ import jax
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.caches import BoundedCache
-from dualmode.ir import compiler
 from dualmode.ir.graph import Attrs
 from dualmode.ops.registry import Op
+from dualmode.runtime import compiler
 
 
 class OpTimer:

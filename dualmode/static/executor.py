@@ -174,7 +174,7 @@ def run_plan(plan: Plan, feed: Mapping[str, Any], scope: Scope, varying: Collect
     targets = [scope._find(handle.name) if lives_in_scope(handle) else handle for handle in plan.writes]
     updates = [(target, value) for target, value in zip(targets, outputs[count:], strict=True) if target is not None]
     eager.commit([target for target, _ in updates], [value for _, value in updates])
-    eager.flush(fuse_at_once=True)
+    eager.flush(is_program=True)
     for handle, target, value in zip(plan.writes, targets, outputs[count:], strict=True):
         if target is None:
             scope._adopt(handle.name, wrap(value._value))

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
 from dualmode.ir.compiler import lower_function
+
 from dualmode.ir.lowering import NotStageable, Stage
 from dualmode.ops import convolution, pooling
 from dualmode.ops.registry import OPS

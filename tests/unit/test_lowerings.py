@@ -5,12 +5,12 @@ import os
 import jax
 import numpy as np
 import pytest
+from dualmode.ir.compiler import compile_function
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 
 import dualmode as paddle
-from dualmode.ir.compiler import compile_function
 from dualmode.nn import functional as F
 from dualmode.ops.tuned.convolution import convolve_stored
 from dualmode.ops.tuned.pooling import largest_in_windows

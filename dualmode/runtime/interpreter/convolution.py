@@ -95,7 +95,9 @@ def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], 
         else:
             part = part.reshape(len(part), depth, -1)
         first = (image * space[0] + row) * line
-        matmul(matrix[group : group + together], part, result[group : group + together, :, first : first + part.shape[2]])
+        matmul(
+            matrix[group : group + together], part, result[group : group + together, :, first : first + part.shape[2]]
+        )
     return result
 
 

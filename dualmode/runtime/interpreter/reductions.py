@@ -60,7 +60,11 @@ for _name, _function in {"max": np.maximum, "min": np.minimum}.items():
 for _name, _function in {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}.items():
     primitive(f"reduce_{_name}")(_reduction(_function))
 for _name, _function in {
-    **{"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum, "logsumexp": np.logaddexp}
+    "sum": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "logsumexp": np.logaddexp,
 }.items():
     primitive(f"cum{_name}", is_arithmetic=True, nanoseconds=2)(_accumulation(_function))
 

@@ -59,12 +59,16 @@ def _reduce_window(equation: Equation) -> Function:
             return np.empty(result_shape, x.dtype)
         y = padded(x, _neutral(combine, x.dtype), padding, base_dilation)
         # A window is a product of intervals, so its axes are reduced one after another.
-        for axis, sizes in enumerate(zip(window_dimensions, window_dilation, window_strides, result_shape, strict=True)):
+        for axis, sizes in enumerate(
+            zip(window_dimensions, window_dilation, window_strides, result_shape, strict=True)
+        ):
             width, gap, stride, count = sizes
             before = (slice(None),) * axis
             if width > _MOST_PASSES:
                 views = np.lib.stride_tricks.sliding_window_view(y, (width - 1) * gap + 1, axis)
-                y = combine.reduce(views[(*before, slice(0, count * stride, stride), ..., slice(0, None, gap))], -1, y.dtype)
+                y = combine.reduce(
+                    views[(*before, slice(0, count * stride, stride), ..., slice(0, None, gap))], -1, y.dtype
+                )
                 continue
             first, *others = (y[before + tap] for tap in taps([width], [gap], [stride], [count]))
             y = combine(first, others[0]) if others else first

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from dualmode.foundation import flags, memory, trace_budget
+from dualmode.foundation import flags, memory
 from dualmode.foundation.sites import Site, user_site
-from dualmode.foundation.targets import Target
+from dualmode.foundation.targets import Target, platform_of
 
 _DISK_LIMIT, _TRIM_EVERY = 2**30, 1000
 _LONG_COMPILE_SECONDS = 1.0
@@ -34,7 +34,7 @@ _FOR_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander,small-while-loo
 
 
 class Compilation(NamedTuple):
-    #: An op's name, "sequence" or "predictor".
+    #: An op's name, or "sequence".
     name: str
     reason: str
     site: Site
@@ -89,14 +89,13 @@ def lower_function(
             _trim(folder)
     memory.keep_freed_memory()
     function.__name__, site, start = name, user_site(), time.perf_counter()
-    is_cpu = (jax.default_backend() if target is None else target.devices[0].platform) == "cpu"
+    is_cpu = platform_of(target) == "cpu"
     placed: dict[str, Any] = {} if target is None else {"in_shardings": target.whole, "out_shardings": target.whole}
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments]
     with jax.default_matmul_precision(None if is_cpu else flags.values["FLAGS_matmul_precision"]):
         lowered = jax.jit(function, donate_argnums=tuple(range(donated)), **placed).lower(*shapes)
     options = _options(is_small, "optimization_barrier" in lowered.as_text()) if is_cpu else {}
     lowering_seconds = time.perf_counter() - start
-    trace_budget.spend(lowering_seconds)
 
     def finish() -> Callable[..., Any]:
         start = time.perf_counter()

@@ -1,0 +1,74 @@
+"""Steps compiled by XLA as one function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from dualmode.foundation import memory
+from dualmode.foundation.targets import on_processes, platform_of
+from dualmode.ir.graph import Atom, Aval, Graph, Literal, Node, Var
+from dualmode.ir.lowering import Stage, lower_graph
+from dualmode.runtime.compiler import compile_function, workspace_bytes
+from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
+
+_LARGE_WORKSPACE, _SETTLING_RUNS = 2**27, 4
+
+
+class Fused:
+    def __init__(
+        self, steps: Sequence[Step], avals: Sequence[Aval], constants: Mapping[int, Any], wanted: Wanted, reason: str
+    ) -> None:
+        """`avals` are the operands', of which those at the positions of `constants` are compiled in."""
+        # XLA gives a donated buffer to the first output of its shape, so state goes first and in the same order.
+        earlier = dict(wanted.state)
+        self.outputs = [*earlier, *(slot for slot in wanted.results if slot not in earlier)]
+        others = (at for at in range(len(avals)) if at not in constants and at not in wanted.donated)
+        self.on_device = dict.fromkeys([*wanted.donated, *others])
+        self.donates = bool(wanted.donated)
+        self.checked_steps: list[int] = []
+        atoms: dict[int, Atom] = {~at: Literal(value, avals[at].dtype) for at, value in constants.items()}
+        inputs = {~at: Var(avals[at]) for at in self.on_device}
+        graph = _as_graph(steps, atoms | inputs, list(inputs.values()), [*self.outputs, *earlier.values()])
+        stage, count = Stage(platform=platform_of(wanted.target)), len(self.outputs)
+
+        def sequence(*arguments: Any) -> Any:
+            arrays, faults = lower_graph(graph, arguments, stage)
+            self.checked_steps = list(faults)
+            if not faults:
+                return arrays[:count], None
+            codes = jnp.stack(list(faults.values()))
+            failed = jnp.any(codes[:, 0] != 0)
+            for position, old in enumerate(arrays[count:]):
+                if not stage.is_spared(arrays[position], old):
+                    arrays[position] = jnp.where(failed, old, arrays[position])
+            return arrays[:count], codes
+
+        groups = {group for call, _, _ in steps for group in call.groups}
+        target = on_processes(*groups) if groups else wanted.target
+        arguments = [var.aval for var in graph.inputs]
+        self.executable = compile_function(sequence, arguments, "sequence", reason, len(wanted.donated), target)
+        self.notes = stage.notes
+        #: A large workspace moves about the heap in the first runs, and would leave a resident copy at each place.
+        self.unsettled_runs = _SETTLING_RUNS * (workspace_bytes(self.executable) > _LARGE_WORKSPACE)
+
+    def run(self, operands: Sequence[Any]) -> Outcome:
+        if self.unsettled_runs:
+            self.unsettled_runs -= 1
+            memory.release_freed_memory()
+        arrays, codes = self.executable(*[as_argument(operands[position]) for position in self.on_device])
+        checks = () if codes is None else zip(self.checked_steps, np.asarray(codes).tolist(), strict=True)
+        failures = {step: Failure.of(code, self.notes) for step, code in checks if code[0]}
+        return Outcome(dict(zip(self.outputs, arrays, strict=True)), failures)
+
+
+def _as_graph(steps: Sequence[Step], atoms: dict[int, Atom], inputs: Sequence[Var], outputs: Sequence[int]) -> Graph:
+    nodes = []
+    for call, slots, first in steps:
+        results = tuple(map(Var, call.outputs))
+        nodes.append(Node(call.op, tuple(atoms[slot] for slot in slots), call.attrs, results))
+        atoms.update(enumerate(results, first))
+    return Graph(inputs, nodes, [atoms[slot] for slot in outputs])

@@ -1,0 +1,61 @@
+"""What an Executable is made of, is asked for, and gives."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from dualmode.foundation.sites import Site
+from dualmode.foundation.targets import Target
+from dualmode.ir.graph import Literal
+from dualmode.ir.lowering import FaultNote
+from dualmode.runtime.calls import Call
+
+#: The call, the slots of its inputs, and the slot of its first result. Slot `~n` is operand `n`.
+Step = tuple[Call, tuple[int, ...], int]
+
+
+class Wanted(NamedTuple):
+    """What a run must produce."""
+
+    results: tuple[int, ...]
+    #: (result, earlier value) for results that are state, and so must keep the earlier value after a fault.
+    state: tuple[tuple[int, int], ...] = ()
+    #: Operands that nothing refers to any more.
+    donated: tuple[int, ...] = ()
+    target: Target | None = None
+
+
+class Failure(NamedTuple):
+    note: FaultNote
+    value: int
+
+    @classmethod
+    def of(cls, code: Sequence[int], notes: Sequence[FaultNote]) -> Failure:
+        return cls(notes[code[0] - 1], code[1])
+
+    def error(self, site: Site | None = None) -> Exception:
+        return self.note.error(self.value, site)
+
+
+class Outcome(NamedTuple):
+    arrays: dict[int, Any]
+    #: The checks that failed, by step.
+    failures: dict[int, Failure]
+
+
+class Runner(Protocol):
+    """One way of running an Executable."""
+
+    #: It gives up the buffers of `Wanted.donated`.
+    donates: bool
+
+    @property
+    def on_device(self) -> Collection[int]:
+        """The positions of the operands that XLA reads."""
+
+    def run(self, operands: Sequence[Any]) -> Outcome: ...
+
+
+def as_argument(operand: Any) -> Any:
+    return operand.array if type(operand) is Literal else operand
