@@ -93,7 +93,7 @@ class _Flax:
         self.trained = [isinstance(variable, nnx.Param) for _, variable in self.variables]
         writes = tuple(at for at, is_trained in enumerate(self.trained) if not is_trained)
         facts = {"random": True, "writes": writes, "training_attr": "training", "save_refusal": _SAVE_REFUSAL}
-        self.op: Op = register(f"flax.{type(module).__name__}_{next(_numbers)}", **facts)(self.kernel)
+        self.op: Op = register(f"flax.{type(module).__name__}_{next(_numbers)}", is_foreign=True, **facts)(self.kernel)
 
     def __deepcopy__(self, memo: Any) -> _Flax:
         return self

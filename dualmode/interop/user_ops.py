@@ -24,7 +24,7 @@ def register_op(name: str, function: Callable[..., Any] | None = None, *, differ
         raise ValueError(
             f"An op named {name!r} is registered already. Saved models know it by that name; choose another."
         )
-    op = register(f"user.{name}", differentiable=differentiable)(function)
+    op = register(f"user.{name}", differentiable=differentiable, is_foreign=True)(function)
     defaults = {key: each.default for key, each in op.attributes.items() if each.default is not inspect.Parameter.empty}
 
     @functools.wraps(function)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.ops import loops
 from dualmode.ops.registry import Fault, register
 
 
@@ -16,7 +17,7 @@ def gather_tree(ids: Array, parents: Array) -> Array:
     def back(beams: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
         return jnp.take_along_axis(step[1], beams, 1), jnp.take_along_axis(step[0], beams, 1)
 
-    return lax.scan(back, lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1), (ids, parents), reverse=True)[1]
+    return loops.scan(back, lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1), (ids, parents), reverse=True)[1]
 
 
 @gather_tree.checks
@@ -44,7 +45,7 @@ def viterbi(potentials: Array, transitions: Array, valid: Array, *, bos_eos: boo
     def back(tags: Array, sources: Array) -> tuple[Array, Array]:
         return jnp.take_along_axis(sources, tags[:, None], 1)[:, 0], tags
 
-    best, sources = lax.scan(forward, steps[0] + transitions[-1] if bos_eos else steps[0], (steps[1:], valid[1:]))
+    best, sources = loops.scan(forward, steps[0] + transitions[-1] if bos_eos else steps[0], (steps[1:], valid[1:]))
     best = best + transitions[-2] if bos_eos else best
-    first, rest = lax.scan(back, lax.argmax(best, 1, jnp.int32), sources, reverse=True)
+    first, rest = loops.scan(back, lax.argmax(best, 1, jnp.int32), sources, reverse=True)
     return best.max(1), jnp.where(valid, jnp.concatenate([first[None], rest]), 0).T.astype(jnp.int64)

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.ops import loops
 from dualmode.ops.registry import Fault, register
 
 
@@ -141,4 +142,4 @@ def reflect(vectors: Array, scales: Array, y: Array, *, adjoint: bool) -> Array:
 
     reflections = jnp.moveaxis(columns, -1, 0), jnp.moveaxis(scales.conj() if adjoint else scales, -1, 0)
     start = jnp.broadcast_to(y, (*vectors.shape[:-2], *y.shape[-2:]))
-    return lax.scan(step, start, reflections, reverse=not adjoint)[0]
+    return loops.scan(step, start, reflections, reverse=not adjoint)[0]

@@ -10,6 +10,7 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import is_integer
+from dualmode.ops import loops
 from dualmode.ops.registry import Fault, always, register
 from dualmode.ops.settling import maximum
 
@@ -114,7 +115,7 @@ def ctc(logits: Array, labels: Array, steps: Array, lengths: Array, *, blank: in
         return jnp.where(frame[1], arrived + frame[0], reached), None
 
     start = jnp.full((rows, width), _IMPOSSIBLE, scores.dtype).at[:, 0].set(0)
-    reached, _ = lax.scan(advance, start, (emitted, live))
+    reached, _ = loops.scan(advance, start, (emitted, live))
     to_end = 2 * lengths[:, None] - jnp.arange(width)
     total = jax.nn.logsumexp(jnp.where((to_end == 0) | (to_end == 1), reached, _IMPOSSIBLE), 1)
     losses = jnp.where(total < _IMPOSSIBLE / 2, 0, -total)

@@ -7,8 +7,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from dualmode.ops import loops
 from dualmode.ops.products import PLAIN, Products
 from dualmode.ops.registry import Fault, Kernel, register
 
@@ -72,7 +73,7 @@ def scan_steps(
         new = _step(products, cell, states, inputs[0], products.straight(states[0], weights[0]), weights)
         return held(inputs[1], new, states), new[0]
 
-    last, outputs = lax.scan(advance, first, (projected, mask), reverse=reverse)
+    last, outputs = loops.scan(advance, first, (projected, mask), reverse=reverse)
     return outputs, *last
 
 

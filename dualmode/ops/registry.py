@@ -17,6 +17,8 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from dualmode.ops import loops
+
 Kernel = Callable[..., Any]
 ShapeRule = Callable[..., Sequence[tuple[Sequence[Any], Any]]]
 
@@ -87,6 +89,8 @@ class Op:
     rows_attr: str | None = None
     #: The attribute that lists the processes with which the op communicates.
     ranks_attr: str | None = None
+    #: The kernel is a user's code. It is traced as it would be by itself, and only ever run at the sizes of its trace.
+    is_foreign: bool = False
     #: Why no file can hold the op, if so.
     save_refusal: str | None = None
     #: The kernel's first parameter is the `Stage` being lowered, and it returns `(outputs, fault)`.
@@ -166,6 +170,7 @@ def register(name: str, **facts: Any) -> Callable[[Kernel], Op]:
     def decorate(kernel: Kernel) -> Op:
         if name in OPS:
             raise ValueError(f"An op named {name!r} is registered already.")
+        kernel = loops.with_jit(kernel) if facts.get("is_foreign") else kernel
         op = OPS[name] = Op(name, kernel, **facts)
         if op.is_elementwise:
             op.rows_independent = always

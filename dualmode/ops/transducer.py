@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer
+from dualmode.ops import loops
 from dualmode.ops.registry import Fault, register
 from dualmode.ops.settling import maximum
 
@@ -42,7 +43,7 @@ def transducer(scores: Array, labels: Array, steps: Array, lengths: Array, *, bl
         return leaving, jnp.take_along_axis(leaving, lengths[:, None], 1, mode="clip")[:, 0]
 
     start = jnp.full(emits.shape[1:], -1e30, wide.dtype).at[:, 0].set(0)
-    ends = lax.scan(advance, start, (emits, wide[..., blank]))[1]
+    ends = loops.scan(advance, start, (emits, wide[..., blank]))[1]
     return -jnp.take_along_axis(ends, steps[None] - 1, 0, mode="clip")[0].astype(scores.dtype)
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from dualmode.ops import loops
 from dualmode.ops.layouts import check_rank
 from dualmode.ops.registry import Fault, Kernel, register
 
@@ -113,7 +114,7 @@ def _pixel_shares(start: Array, step: Array, count: Array, size: int) -> Array:
 def sum_of_terms(term: Callable[[Array], Array], counts: Array) -> Array:
     """`term(0) + term(1) + ...`, as far as the largest of `counts` needs."""
     most = jnp.where(jnp.isfinite(counts), counts, 0).max(initial=0).astype(jnp.int32)
-    return lax.fori_loop(np.int32(1), most, lambda number, total: total + term(number), term(jnp.int32(0)))
+    return loops.fori_loop(np.int32(1), most, lambda number, total: total + term(number), term(jnp.int32(0)))
 
 
 def _bin_totals(x: Array, bins: Any) -> Array:
@@ -130,7 +131,7 @@ def _bin_totals(x: Array, bins: Any) -> Array:
     def totals(box: tuple[Array, Array, Array]) -> Array:
         return weighed(box[1], weighed(box[2], x[box[0]]))
 
-    return lax.map(totals, (images[:, 0, 0], rows, columns))
+    return loops.map_rows(totals, (images[:, 0, 0], rows, columns))
 
 
 def _images_of(x: Array, boxes: Array, boxes_num: Array) -> Array:
@@ -194,7 +195,7 @@ def roi_pool(x: Array, boxes: Array, boxes_num: Array, *, sizes: tuple[int, int]
         return jnp.where(rows.any(1)[:, None] & columns.any(1), row * x.shape[3] + column, -1)
 
     # One box at a time, since each one's masks are larger than the image.
-    places = lax.map(winners, (images, lax.round(_widened(boxes) * scale).astype(jnp.int32)))
+    places = loops.map_rows(winners, (images, lax.round(_widened(boxes) * scale).astype(jnp.int32)))
     planes = x.reshape(*x.shape[:2], math.prod(x.shape[2:]))
     return jnp.where(places < 0, 0, planes[images[:, None, None, None], _leading_index(x.shape[1], 3), places])
 
@@ -222,7 +223,7 @@ def psroi_pool(x: Array, boxes: Array, boxes_num: Array, *, sizes: tuple[int, in
         return jnp.einsum("cijhw,ih,jw->cij", planes[box[0]], rows, columns, precision="highest")
 
     corners = (lax.round(_widened(lax.stop_gradient(boxes))) + np.array([0, 0, 1, 1], np.float32)) * scale
-    return lax.map(averages, (images, corners)).astype(x.dtype)
+    return loops.map_rows(averages, (images, corners)).astype(x.dtype)
 
 
 @psroi_pool.checks

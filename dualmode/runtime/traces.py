@@ -127,8 +127,15 @@ def trace(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
     key = op, *outline, *(aval.dtype for aval in inputs[count:]), _without_sizes(attrs, _LEAST_OPEN_ATTRIBUTE, sizes)
     family = _families.obtain(key, lambda: _Family(sizes))
     fixed = family.fixed = [size if size == before else None for size, before in zip(sizes, family.fixed, strict=True)]
-    traced = with_symbols(op, inputs, attrs, sizes, fixed, family) if None in fixed else None
+    is_open = None in fixed and not _is_foreign(op, attrs)
+    traced = with_symbols(op, inputs, attrs, sizes, fixed, family) if is_open else None
     return traced or _Template(op, inputs, attrs).at(())  # type: ignore[return-value]
+
+
+def _is_foreign(op: Op, attrs: Attrs) -> bool:
+    """Of an op, or of the one that it wraps."""
+    given = dict(attrs)
+    return op.is_foreign or (op.staged and "op" in given and _is_foreign(OPS[given["op"]], given["attrs"]))
 
 
 def with_symbols(

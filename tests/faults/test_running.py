@@ -14,7 +14,7 @@ import dualmode as paddle
 from dualmode import nn, static
 from dualmode.foundation import trace_budget
 from dualmode.inference import Predictor
-from dualmode.ir import compiler
+from dualmode.runtime import compiler
 
 X = np.ones((2, 3), "float32")
 

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from dualmode.ir.compiler import lower_function
 
 from dualmode.ir.lowering import NotStageable, Stage
 from dualmode.ops import convolution, pooling
 from dualmode.ops.registry import OPS
+from dualmode.runtime.compiler import lower_function
 from tests.ops.record import RECORDS
 from tests.ops.test_records import captured, each_record, has_gradient, is_float
 

@@ -4,13 +4,13 @@ import threading
 
 import numpy as np
 import pytest
-from dualmode.ir.compiler import compile_count
 
 import dualmode as paddle
 from dualmode import nn
 from dualmode.eager import batch, history, mode, sequence
 from dualmode.errors import KernelFault, ShapeError
 from dualmode.nn import functional as F
+from dualmode.runtime.compiler import compile_count
 
 
 class Trainer:

@@ -5,7 +5,6 @@ import os
 import jax
 import numpy as np
 import pytest
-from dualmode.ir.compiler import compile_function
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
@@ -15,6 +14,7 @@ from dualmode.nn import functional as F
 from dualmode.ops.tuned.convolution import convolve_stored
 from dualmode.ops.tuned.pooling import largest_in_windows
 from dualmode.ops.windows import Geometry
+from dualmode.runtime.compiler import compile_function
 
 #: For each lowering: strategies for the groups, the input and output channels of each, and the window along one axis.
 KINDS = {

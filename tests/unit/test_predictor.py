@@ -4,13 +4,13 @@ import concurrent.futures
 
 import numpy as np
 import pytest
-from dualmode.ir.compiler import compile_count
 
 import dualmode as paddle
 from dualmode import nn
 from dualmode.errors import KernelFault, SpecError
 from dualmode.formats.loading import read_model
 from dualmode.inference import Config, Predictor, create_predictor, passes
+from dualmode.runtime.compiler import compile_count
 from dualmode.static import InputSpec
 
 IMAGES = [InputSpec([None, 4, 5, 5], name="image")]

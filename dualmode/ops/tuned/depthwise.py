@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.ops import loops
 from dualmode.ops.tuned.shifts import padded, shifts, unshifted
 from dualmode.ops.windows import Geometry
 
@@ -41,7 +42,7 @@ def _weight_gradient(x: Array, cotangent: Array, window: tuple[int, ...], geomet
         return [total + rows[:, at * gap :: across][:, :width] * seeds for at, total in enumerate(totals)]
 
     zeros = jnp.zeros((window[0], width, channels), x.dtype)
-    return jnp.stack([each.sum(1) for each in lax.fori_loop(0, batch * height, add_row, [zeros] * window[1])], 1)
+    return jnp.stack([each.sum(1) for each in loops.fori_loop(0, batch * height, add_row, [zeros] * window[1])], 1)
 
 
 _with_pullback = jax.custom_vjp(_summed, nondiff_argnums=(2,))

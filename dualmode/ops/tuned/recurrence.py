@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.ops import loops
 from dualmode.ops.products import PLAIN, Products
 from dualmode.ops.recurrence import (
     CELLS,
@@ -41,7 +42,7 @@ def _scan_with_history(
         new = CELLS[cell][0](inputs[0], from_state, states)
         return held(inputs[1], new, states), (new[0], from_state, states)
 
-    last, (outputs, from_states, earlier) = lax.scan(advance, first, (projected, mask), reverse=reverse)
+    last, (outputs, from_states, earlier) = loops.scan(advance, first, (projected, mask), reverse=reverse)
     return (outputs, *last), (projected, from_states, earlier, weights[0], mask)
 
 
@@ -63,7 +64,7 @@ def _scan_pullback(products: Products, cell: str, reverse: bool, history: Any, c
         return (hidden + jnp.matmul(for_state, weight), *others), (for_input, for_state)[cell != "gru" :]
 
     inputs = projected, from_states, earlier, mask, cotangents[0]
-    for_first, stacked = lax.scan(retreat, tuple(cotangents[1:]), inputs, reverse=not reverse)
+    for_first, stacked = loops.scan(retreat, tuple(cotangents[1:]), inputs, reverse=not reverse)
     return stacked[0], for_first, (products.gram(stacked[-1], earlier[0]), stacked[-1].sum((0, 1))), None
 
 
