@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from dualmode.compat.deferred import TENSOR_MEMBERS
+from dualmode.compat.lookup import load
 from dualmode.tensor.binding import METHODS
 
 STUB = Path(__file__).parent.parent / "dualmode" / "core" / "methods.pyi"
@@ -10,6 +12,8 @@ STUB = Path(__file__).parent.parent / "dualmode" / "core" / "methods.pyi"
 
 def render():
     """A method that is a module's function keeps that function's signature; any other takes anything."""
+    for path in TENSOR_MEMBERS:
+        load(path)
     imports, members = set(), []
     for name, member in sorted(METHODS.items()):
         module = sys.modules.get(getattr(member, "__module__", None))

@@ -11,6 +11,8 @@ from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import nests
 from dualmode.tensor import zeros_like
 
+__all__ = ["PyLayer", "PyLayerContext"]
+
 
 class PyLayerContext:
     """What `forward` leaves for `backward`. Attributes may be set on it freely."""

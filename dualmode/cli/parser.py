@@ -7,13 +7,18 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
+import sys
 from collections.abc import Sequence
 
 from dualmode import version
-from dualmode.cli import check, convert, inspect, run
-from dualmode.distributed import launch
 
-COMMANDS = {"run": run, "check": check, "inspect": inspect, "launch": launch, "convert": convert}
+COMMANDS = {
+    "run": "cli.run",
+    "check": "cli.check",
+    "inspect": "cli.inspect",
+    "launch": "distributed.launch",
+    "convert": "cli.convert",
+}
 
 
 def _own_version() -> str:
@@ -30,11 +35,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--version", action="version", version=f"dualmode {_own_version()} (Paddle API {version.full_version})"
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
+    argv = sys.argv[1:] if argv is None else argv
+    wanted = argv[:1] if argv and argv[0] in COMMANDS else COMMANDS  # a script should not wait for the others' imports
+    modules = {name: importlib.import_module(f"dualmode.{COMMANDS[name]}") for name in wanted}
+    for name, module in modules.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     options = parser.parse_args(argv)
     try:
-        return COMMANDS[options.command].main(options)
+        return modules[options.command].main(options)
     except (OSError, ValueError, NotImplementedError) as error:
         if options.command == "run":  # the script's own error, which its author wants to see whole
             raise

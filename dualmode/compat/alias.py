@@ -8,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from dualmode.compat.lookup import equip_modules, load
+from dualmode.compat.lookup import is_internal, load
 from dualmode.core import gradients
 from dualmode.foundation import legacy
 
@@ -20,10 +20,10 @@ class _PaddleAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return importlib.machinery.ModuleSpec(name, self) if name.partition(".")[0] == "paddle" else None
 
     def exec_module(self, module: ModuleType) -> None:
-        own = load(module.__name__.partition(".")[2])
+        path = module.__name__.partition(".")[2]
+        own = None if is_internal(path) else load(path)
         if own is None:
             raise ModuleNotFoundError(f"dualmode lacks the module {module.__name__}.", name=module.__name__)
-        equip_modules()
         sys.modules[module.__name__] = own
 
 

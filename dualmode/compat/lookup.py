@@ -1,20 +1,26 @@
-"""Answering for names and modules that are not there: from `paths`, by a late import, or with a clear error."""
+"""Answering for names and modules that are not there: from the tables, by a late import, or with a clear error."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import pkgutil
 import sys
+import threading
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from dualmode.compat.paths import FORMER_HOMES, MIRRORS, NAMES
+from dualmode.compat import deferred
+from dualmode.compat.paths import FORMER_HOMES, INTERNAL, MIRRORS, NAMES
 
 _LISTED = MIRRORS.keys() | NAMES.keys() | FORMER_HOMES.keys()
-_INTERNAL = ("capture", "cli", "compat", "core", "eager", "formats", "foundation", "ir", "ops", "runtime")
+_LISTED_PACKAGES = {path.rpartition(".")[0] for path in _LISTED}
+_importing = threading.RLock()
 
 
 def _full(path: str) -> str:
@@ -29,75 +35,134 @@ def _spelled(*parts: str) -> str:
     return ".".join(filter(None, ("paddle", *parts)))
 
 
+def is_internal(path: str) -> bool:
+    """Whether the module at this path is machinery of ours, which Paddle's programs have no business with."""
+    return path not in _LISTED and (path.partition(".")[0] in INTERNAL or path.startswith("compat."))
+
+
+@contextlib.contextmanager
+def _one_thread_at_a_time() -> Iterator[None]:
+    """Threads that import overlapping packages at once can each see the other's modules half made."""
+    # The holder may be waiting for a module that this thread is importing, so do not wait for ever.
+    is_held = _importing.acquire(timeout=5)
+    try:
+        yield
+    finally:
+        if is_held:
+            _importing.release()
+
+
 def load(path: str) -> ModuleType | None:
     """The module at a path such as "nn.loss", or None if dualmode has none."""
-    name, parent = _full(path), path.rpartition(".")[0]
-    if name not in sys.modules:
-        package = load(parent)
-        if package is None or not hasattr(package, "__path__") or importlib.util.find_spec(name) is None:
-            return None
-    module = importlib.import_module(name)
-    _equip(module)
-    return module
+    name = _full(path)
+    if name in sys.modules:
+        return importlib.import_module(name)  # waits, if another thread is still importing it
+    package = load(path.rpartition(".")[0])
+    if package is None or not hasattr(package, "__path__") or importlib.util.find_spec(name) is None:
+        return None
+    with _one_thread_at_a_time():
+        return importlib.import_module(name)
 
 
+@functools.cache
 def _listed_names(path: str) -> dict[str, tuple[str, str]]:
-    entries = [
-        (source, word) for source, words in (NAMES | FORMER_HOMES).get(path, {}).items() for word in words.split()
-    ]
+    tables = [table.get(path, {}) for table in (NAMES, FORMER_HOMES, deferred.NAMES)]
+    entries = [(source, word) for table in tables for source, words in table.items() for word in words.split()]
     return {word.partition("=")[0]: (source, word.rpartition("=")[2]) for source, word in entries}
 
 
-def _public_names(module: ModuleType | None) -> list[str]:
-    if module is None:
-        return []
-    return [name for name, value in vars(module).items() if name[0] != "_" and not isinstance(value, ModuleType)]
+def _exports(path: str) -> list[str]:
+    return getattr(load(path), "__all__", [])
+
+
+def _offered_names(path: str) -> list[str]:
+    """The names that the tables give a module. They are the `__all__` of one that has no public names of its own."""
+    sources = (*MIRRORS.get(path, ()), *deferred.GATHERED.get(path, ()))
+    gathered = [name for source in sources for name in _exports(source)]
+    return sorted({*_listed_names(path), *deferred.names_of(path), *gathered})
 
 
 def _find(module: ModuleType, name: str) -> Any:
     path = _relative(module.__name__)
-    listed = _listed_names(path)
-    if name in listed:
-        source, own_name = listed[name]
+    if name in _listed_names(path):
+        source, own_name = _listed_names(path)[name]
         if hasattr(holder := load(source), own_name):
-            return getattr(holder, own_name)
+            return vars(module).setdefault(name, getattr(holder, own_name))
     elif name == "paddle" and not path:
         return module
-    elif name == "__all__" and "__file__" not in vars(module):
-        mirrored = [each for source in MIRRORS.get(path, ()) for each in _public_names(load(source))]
-        return [each for each in (*listed, *mirrored) if hasattr(module, each)]
+    elif name == "__all__" and ("__file__" not in vars(module) or path in (*deferred.GATHERED, *INTERNAL)):
+        return _offered_names(path)
     elif name.isidentifier() and not name.startswith("__"):
-        if (child := load(f"{path}.{name}".lstrip("."))) is not None:
+        child_path = f"{path}.{name}".lstrip(".")
+        if not is_internal(child_path) and (child := load(child_path)) is not None:
             return child
+        for source in deferred.GATHERED.get(path, ()):
+            if name in _exports(source):
+                return vars(module).setdefault(name, getattr(load(source), name))
         for holder in map(load, MIRRORS.get(path, ())):
             if holder is not None and hasattr(holder, name):
                 return getattr(holder, name)
     raise AttributeError(f"dualmode lacks {_spelled(path, name)}.", name=name, obj=module)
 
 
+def _names_in(module: ModuleType) -> list[str]:
+    """For `dir`: what is there, and what the lookup would find."""
+    path = _relative(module.__name__)
+    children = [each.name for each in pkgutil.iter_modules(getattr(module, "__path__", []))]
+    public_children = [name for name in children if not is_internal(f"{path}.{name}".lstrip("."))]
+    return [*{*vars(module), *_offered_names(path), *public_children}]
+
+
 def _equip(module: ModuleType) -> None:
     path = _relative(module.__name__)
-    if "__getattr__" not in vars(module) and (path in _LISTED or path.partition(".")[0] not in _INTERNAL):
-        vars(module)["__getattr__"] = functools.partial(_find, module)
-        if any(each.rpartition(".")[0] == path for each in _LISTED):
+    if not is_internal(path):
+        vars(module).setdefault("__getattr__", functools.partial(_find, module))
+        vars(module).setdefault("__dir__", functools.partial(_names_in, module))
+        if path in _LISTED_PACKAGES:
             vars(module).setdefault("__path__", [])  # only a package can have submodules
 
 
-class _ListedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Makes the modules of `paths` that have no file."""
+class _EquippingLoader:
+    """Stands in for a module's own loader until the module runs. Without one, the module starts empty."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        is_listed = name.startswith("dualmode.") and _relative(name) in _LISTED
-        return importlib.machinery.ModuleSpec(name, self) if is_listed else None
+    def __init__(self, loader: Any = None) -> None:
+        self._loader = loader
 
-    def exec_module(self, module: ModuleType) -> None:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType | None:
+        return self._loader and self._loader.create_module(spec)
+
+    def exec_module(self, module: Any) -> None:
+        if self._loader is not None:
+            module.__loader__ = module.__spec__.loader = self._loader
+            self._loader.exec_module(module)
         _equip(module)
 
 
+class _Finder(importlib.abc.MetaPathFinder):
+    """Gives each public module the lookup as it is imported, and makes the listed modules that have no file."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if not name.startswith("dualmode.") or is_internal(_relative(name)):
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, specs), None)
+        # A folder with no `__init__.py`, such as a moved package leaves behind, has no loader.
+        if spec is None or spec.loader is None:
+            if _relative(name) not in _LISTED:
+                return None
+            spec = importlib.machinery.ModuleSpec(name, None)
+        spec.loader = _EquippingLoader(spec.loader)
+        return spec
+
+
 def equip_modules() -> None:
-    """Give the lookup to every module of dualmode that is loaded."""
-    if not any(isinstance(finder, _ListedModules) for finder in sys.meta_path):
-        sys.meta_path.append(_ListedModules())
+    """Give the lookup to the public modules that are loaded, and to each that is imported later."""
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Finder())
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "dualmode":
             _equip(module)
@@ -110,7 +175,15 @@ def lacking_part(name: str) -> str | None:
     for at, part in enumerate(parts[1:], 2):
         if not isinstance(found, (ModuleType, type)):
             break  # attributes of a value, such as a version string
-        if not hasattr(found, part):
+        # Python makes each imported module an attribute of its package, the internal ones too.
+        if not hasattr(found, part) or _is_machinery(found := getattr(found, part)):
             return ".".join(parts[:at])
-        found = getattr(found, part)
     return None
+
+
+def _is_machinery(value: Any) -> bool:
+    return (
+        isinstance(value, ModuleType)
+        and value.__name__.startswith("dualmode.")
+        and is_internal(_relative(value.__name__))
+    )

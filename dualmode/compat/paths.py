@@ -113,3 +113,6 @@ FORMER_HOMES: dict[str, dict[str, str]] = {
     "jit.parts": {"jit.sublayers": "Part"},
     "static.spec": {"core.spec": "ExampleSpec HintedSpec InputSpec"},
 }
+
+#: Our own packages. Paddle's programs cannot import them or what is in them, though `core` has a few of Paddle's names.
+INTERNAL = ("__main__", "capture", "cli", "core", "eager", "formats", "foundation", "ir", "ops", "runtime")

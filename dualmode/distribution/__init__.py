@@ -7,3 +7,6 @@ from dualmode.distribution.distribution import Distribution
 from dualmode.distribution.gamma_family import *
 from dualmode.distribution.kl import kl_divergence, register_kl
 from dualmode.distribution.transform import *
+from dualmode.foundation.exports import export_gathered as _export_gathered
+
+_export_gathered(globals(), "transform")

@@ -12,6 +12,8 @@ from dualmode.distribution.kl import kl_divergence
 from dualmode.foundation.limits import finfo
 from dualmode.tensor import broadcast_tensors, rand, to_tensor
 
+__all__ = ["Distribution"]
+
 Shape = Sequence[int]
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from dualmode.core.tensor import Tensor
 
+__all__ = ["kl_divergence", "register_kl"]
+
 Rule = Callable[[Any, Any], Tensor]
 
 _RULES: dict[tuple[type, ...], Rule] = {}

@@ -1,6 +1,5 @@
 """The API of Paddle 1.x, translated onto the one core. It mixes freely with the modern API."""
 
-from dualmode.compat.lookup import equip_modules as _equip_modules
 from dualmode.fluid import (
     average,
     backward,
@@ -44,6 +43,7 @@ from dualmode.fluid.io import load, load_program_state, save, set_program_state
 from dualmode.fluid.lod_tensor import *
 from dualmode.fluid.lod_tensor import LoDTensor as Tensor
 from dualmode.fluid.parallel_executor import ParallelExecutor
+from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.foundation.flags import get_flags, set_flags
 from dualmode.foundation.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from dualmode.nn.param_attr import ParamAttr
@@ -60,4 +60,26 @@ from dualmode.static import (
 )
 from dualmode.utils import unique_name
 
-_equip_modules()
+_export_gathered(
+    globals(),
+    "average",
+    "backward",
+    "clip",
+    "compiler",
+    "contrib",
+    "core",
+    "data_feeder",
+    "dygraph",
+    "executor",
+    "framework",
+    "initializer",
+    "io",
+    "layers",
+    "metrics",
+    "nets",
+    "optimizer",
+    "profiler",
+    "reader",
+    "regularizer",
+    "unique_name",
+)

@@ -10,7 +10,28 @@ from typing import Any
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.seeding import own_stream
 from dualmode.nn import initializer as modern
-from dualmode.nn.initializer import Bilinear, Initializer, set_global_initializer  # noqa: F401
+from dualmode.nn.initializer import Bilinear, Initializer, set_global_initializer
+
+__all__ = [
+    "MSRA",
+    "Bilinear",
+    "BilinearInitializer",
+    "Constant",
+    "ConstantInitializer",
+    "Initializer",
+    "MSRAInitializer",
+    "Normal",
+    "NormalInitializer",
+    "NumpyArrayInitializer",
+    "TruncatedNormal",
+    "TruncatedNormalInitializer",
+    "Uniform",
+    "UniformInitializer",
+    "Xavier",
+    "XavierInitializer",
+    "init_on_cpu",
+    "set_global_initializer",
+]
 
 
 class _Seeded(Initializer):

@@ -9,12 +9,13 @@ import numpy as np
 
 from dualmode import io
 from dualmode.core.context import Mode, eagerly
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.operands import host_array
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.data_feeder import DataFeeder
 from dualmode.framework.core import EOFException
 from dualmode.reader import Reader, batch, read_ahead
-from dualmode.static.building import current_recorder, in_dynamic_mode
+from dualmode.static.building import current_recorder
 from dualmode.static.scope import DenseTensor
 
 __all__ = ["DataLoader", "GeneratorLoader", "PyReader"]

@@ -17,3 +17,13 @@ def paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextlib.contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """For imports. What they make goes straight to the oldest generation, and is not searched once in each younger."""
+    with paused():
+        yield
+        if not gc.get_freeze_count():  # unfreezing would undo the program's own `gc.freeze()`
+            gc.freeze()
+            gc.unfreeze()

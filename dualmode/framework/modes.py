@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from dualmode.core.context import state
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.frame import Frame
-from dualmode.static.building import in_dynamic_mode
 from dualmode.static.recorder import Recorder
 
 __all__ = [

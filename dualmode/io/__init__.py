@@ -1,8 +1,7 @@
 """Datasets, samplers and the DataLoader. Checkpoints live here too."""
 
-from dualmode.io.dataloader import *
-from dualmode.io.dataloader import __all__ as _parts
-from dualmode.io.reader import DataLoader
+import typing as _typing
 
-__all__ = ["DataLoader"]
-__all__ += _parts
+if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see compat/deferred.py
+    from dualmode.io.dataloader import *
+    from dualmode.io.reader import DataLoader

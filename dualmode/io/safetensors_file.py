@@ -6,8 +6,6 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.errors import FileFormatError
@@ -30,6 +28,8 @@ def is_safetensors(start: bytes) -> bool:
 
 
 def to_bytes(state: Any) -> bytes:
+    import safetensors.numpy
+
     if not isinstance(state, dict):
         raise TypeError(f"A safetensors file holds a dict of tensors, not a {type(state).__name__}.")
     for key, value in state.items():
@@ -48,6 +48,8 @@ def to_bytes(state: Any) -> bytes:
 
 
 def from_bytes(data: bytes) -> dict[str, np.ndarray]:
+    import safetensors
+
     try:
         entries = dict(safetensors.deserialize(data))
     except safetensors.SafetensorError as error:

@@ -11,6 +11,8 @@ from dualmode.capture import conversion
 from dualmode.jit.static_function import StaticFunction
 from dualmode.nn.layer.layers import Layer
 
+__all__ = ["enable_to_static", "ignore_module", "not_to_static", "set_code_level", "set_verbosity", "to_static"]
+
 
 def to_static(
     function: Any = None,

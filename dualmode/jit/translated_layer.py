@@ -26,6 +26,8 @@ from dualmode.nn.layer.layers import Layer
 from dualmode.static.inlining import record_function
 from dualmode.static.program import Program
 
+__all__ = ["TranslatedLayer", "load"]
+
 
 class TranslatedLayer(Layer):
     """A saved model, which needs none of its source. It starts in eval mode and has the original `state_dict` keys."""

@@ -2,6 +2,7 @@
 
 from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor as Variable
+from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.metric import accuracy
 from dualmode.nn.param_attr import create_parameter
 from dualmode.static import amp, nn
@@ -15,3 +16,5 @@ from dualmode.static.placement import cpu_places, cuda_places, device_guard, nam
 from dualmode.static.program import Block, Operator, Program
 from dualmode.static.scope import Scope, global_scope, scope_guard
 from dualmode.static.variables import Print, auc, create_global_var
+
+_export_gathered(globals(), "amp", "nn")

@@ -5,15 +5,12 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from dualmode.core.context import Mode, state, using
+from dualmode.core.context import state, using
 from dualmode.core.frame import Frame
 from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
-from dualmode.foundation import places
 from dualmode.foundation.dtypes import DTypeLike
-from dualmode.foundation.targets import choice
 from dualmode.static.lod import declare_levels
 from dualmode.static.program import Program
 from dualmode.static.recorder import Recorder
@@ -46,18 +43,6 @@ def default_recorder() -> Recorder:
 def enable_static() -> None:
     """Record ops into the default Program, in this thread, until `disable_static`."""
     state.mode = default_recorder()
-
-
-def disable_static(place: Any = None) -> None:
-    """Run ops as they are called."""
-    if place is not None:
-        choice.default = places.target_unless_default(place)
-    state.mode = Mode.eager
-
-
-def in_dynamic_mode() -> bool:
-    """Whether ops run as they are called, and are not being recorded."""
-    return state.mode is Mode.eager
 
 
 @contextlib.contextmanager

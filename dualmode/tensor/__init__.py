@@ -1,6 +1,7 @@
 """Functions on tensors. Most are methods of Tensor as well, and all are also at the top of the package."""
 
-from dualmode.tensor import conversion, covariance, differentiation, indexing
+from dualmode.foundation.exports import export_gathered as _export_gathered
+from dualmode.tensor import conversion, covariance, differentiation, indexing, old_members
 from dualmode.tensor.arithmetic import *
 from dualmode.tensor.array import *
 from dualmode.tensor.attribute import *
@@ -36,3 +37,4 @@ from dualmode.tensor.stacking import *
 from dualmode.tensor.unary import *
 
 _equip(globals())
+_export_gathered(globals())

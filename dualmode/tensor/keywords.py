@@ -74,7 +74,7 @@ def with_newer_keywords(function: Function, name: str | None = None) -> Function
         return _finished(function(*args, **(kwargs if name in _UNLIKE_PYTORCH else _renamed(kwargs, own))), **options)
 
     if added:
-        call.__signature__ = _extended(inspect.signature(function), added)  # type: ignore[attr-defined]
+        call.__signature__ = _extended(function, *added.items())  # type: ignore[attr-defined]
     return cast(Function, call)
 
 
@@ -101,11 +101,13 @@ def _renamed(kwargs: dict[str, Any], own: frozenset[str]) -> dict[str, Any]:
     return renamed
 
 
-def _extended(signature: inspect.Signature, added: dict[str, Any]) -> inspect.Signature:
+@functools.cache  # most functions are wrapped twice, once as a method
+def _extended(function: Callable[..., Any], *added: tuple[str, Any]) -> inspect.Signature:
+    signature = inspect.signature(function)
     parameters = [*signature.parameters.values()]
-    for name in added:
+    for name, default in added:
         if name not in signature.parameters:
-            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=added[name]))
+            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default))
     return signature.replace(parameters=sorted(parameters, key=lambda each: each.kind))
 
 

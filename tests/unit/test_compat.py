@@ -1,11 +1,13 @@
 import ast
 import importlib
+import operator
 import os
 import subprocess
 import sys
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dualmode
@@ -122,3 +124,37 @@ def test_run_behaves_like_python():
     environment = {**os.environ, "PYTHONPATH": str(Path(dualmode.__file__).parent.parent)}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert (done.returncode, done.stdout) == (3, "__main__ dualmode project/train.py --help -x\n")
+
+
+@pytest.mark.parametrize(
+    "path",
+    "ops ops.registry ir eager runtime capture formats.paddle foundation cli core.tensor compat.lookup".split(),  # noqa: SIM905
+)
+def test_our_machinery_is_not_paddles(without_alias, path):
+    compat.install()
+    load(path)  # being loaded changes nothing
+    with pytest.raises(ModuleNotFoundError, match="dualmode lacks the module"):
+        importlib.import_module(f"paddle.{path}")
+    Path("model.py").write_text(f"import paddle\npaddle.{path}")
+    assert cli.main(["check", "model.py"]) == 1
+
+
+def test_check_accepts_our_own_public_names():
+    Path("model.py").write_text("import dualmode as d\nd.compat.install, d.errors.ShapeError, d.core.EOFException")
+    assert cli.main(["check", "model.py"]) == 0
+
+
+def test_special_random_and_compat_hold_paddles_names(without_alias):
+    compat.install()
+    from paddle.random import initial_seed
+    from paddle.special import expm1, logsumexp, softmax
+
+    dualmode.seed(7)
+    x = dualmode.rand([3])
+    assert initial_seed() == 7
+    np.testing.assert_allclose(expm1(x).numpy(), np.expm1(x.numpy()), rtol=1e-6)
+    np.testing.assert_allclose(logsumexp(x).numpy(), np.log(np.exp(x.numpy()).sum()), rtol=1e-6)
+    np.testing.assert_allclose(softmax(x, dim=0).numpy(), np.exp(x.numpy()) / np.exp(x.numpy()).sum(), rtol=1e-6)
+    for name in ("special.erf", "random.randn", "compat.sort", "compat.nn"):
+        with pytest.raises(AttributeError, match=f"dualmode lacks paddle.{name}"):
+            operator.attrgetter(name)(dualmode)

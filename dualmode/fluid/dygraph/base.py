@@ -8,13 +8,14 @@ from typing import Any
 
 from dualmode import autograd
 from dualmode.core.context import Mode, state, using
+from dualmode.core.eager_switch import disable_static, in_dynamic_mode
 from dualmode.core.grad_mode import no_grad
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names, places
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.targets import choice
 from dualmode.static import Program
-from dualmode.static.building import default_programs, disable_static, enable_static, in_dynamic_mode
+from dualmode.static.building import default_programs, enable_static
 from dualmode.static.recorder import Recorder
 from dualmode.tensor import to_tensor
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from dualmode import tensor as T
 from dualmode.core.context import state, using
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.ir.graph import Role
 from dualmode.optimizer import lr
 from dualmode.optimizer.lr.scheduler import LRScheduler, require
-from dualmode.static.building import current_recorder, in_dynamic_mode
+from dualmode.static.building import current_recorder
 from dualmode.static.variables import create_global_var
 
 __all__ = [

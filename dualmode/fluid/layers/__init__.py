@@ -28,3 +28,6 @@ from dualmode.fluid.layers.sequence_lod import *
 from dualmode.fluid.layers.shaping import *
 from dualmode.fluid.layers.steps import *
 from dualmode.fluid.layers.tensor import *
+from dualmode.foundation.exports import export_gathered as _export_gathered
+
+_export_gathered(globals())

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.dygraph import learning_rate_scheduler as schedules
-from dualmode.static.building import in_dynamic_mode
 
 __all__ = [
     "autoincreased_step_counter",

@@ -11,12 +11,13 @@ import numpy as np
 from dualmode import optimizer as modern
 from dualmode.core import gradients
 from dualmode.core.context import eagerly, state
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.clip import append_gradient_clip_ops
 from dualmode.foundation import dtypes, names
 from dualmode.optimizer.optimizer import Pairs
 from dualmode.optimizer.slots import working_dtype
-from dualmode.static.building import current_recorder, in_dynamic_mode
+from dualmode.static.building import current_recorder
 from dualmode.static.scope import global_scope
 from dualmode.static.variables import create_global_var
 

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from dualmode.foundation import file_limits
 from dualmode.foundation.dtypes import BFLOAT16, COMPLEX64, COMPLEX128, numpy_dtype
@@ -32,6 +30,8 @@ def digest(arrays: Mapping[str, np.ndarray]) -> str:
 
 
 def pack(document: Any, arrays: Mapping[str, np.ndarray]) -> bytes:
+    import safetensors.numpy
+
     stored, views = {}, {}
     for key, array in arrays.items():
         stored[key] = np.asarray(array, order="C")  # safetensors would scramble any other layout
@@ -49,6 +49,8 @@ def pack(document: Any, arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[Any, dict[str, np.ndarray]]:
+    import safetensors.numpy
+
     envelope = _envelope(data)
     if hashlib.sha256(envelope["program"].encode()).hexdigest() != envelope["program_sha256"]:
         raise FileFormatError("its program was altered or damaged after saving (the checksum does not match)")

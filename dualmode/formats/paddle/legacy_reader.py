@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
 from dualmode.formats.paddle import schema
 from dualmode.formats.paddle.program import Block, Declared, Operation, PaddleProgram, Reference
 from dualmode.formats.tensor_records import DTYPE_NAMES
@@ -57,6 +55,8 @@ def _block(stored: Any, index: int, seen: set[int]) -> Block:
 
 
 def read(data: bytes) -> PaddleProgram:
+    from google.protobuf.message import DecodeError
+
     try:
         message = schema.program_message().FromString(data)
     except DecodeError:

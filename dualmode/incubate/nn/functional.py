@@ -6,6 +6,8 @@ from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
 
+__all__ = ["fused_dropout_add", "fused_linear", "softmax_mask_fuse", "softmax_mask_fuse_upper_triangle", "swiglu"]
+
 
 def fused_linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, transpose_weight: bool = False, name: str | None = None

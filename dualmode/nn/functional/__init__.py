@@ -1,5 +1,6 @@
 """The functions behind the layers."""
 
+from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.nn.functional.activation import *
 from dualmode.nn.functional.common import *
 from dualmode.nn.functional.conv import *
@@ -19,3 +20,4 @@ from dualmode.tensor import diag_embed as diag_embed
 from dualmode.tensor.keywords import equip as _equip
 
 _equip(globals())
+_export_gathered(globals())

@@ -1,5 +1,6 @@
 """The built-in layers."""
 
+from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.nn.layer.activation import *
 from dualmode.nn.layer.attention import *
 from dualmode.nn.layer.cells import *
@@ -18,3 +19,5 @@ from dualmode.nn.layer.resizing import *
 from dualmode.nn.layer.rnn import *
 from dualmode.nn.layer.spellings import *
 from dualmode.nn.layer.transformer import *
+
+_export_gathered(globals())

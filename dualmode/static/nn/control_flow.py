@@ -14,6 +14,8 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.tensor import equal
 
+__all__ = ["case", "cond", "switch_case", "while_loop"]
+
 Branch = Callable[[], Any]
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from dualmode.io.checkpoint import load
 from dualmode.nn import Layer
-from dualmode.utils.download import get_weights_path_from_url
 
 URL_PREFIX = "https://paddle-hapi.bj.bcebos.com/models/"
 #: Where the files whose names end in "_pretrained" are.
@@ -53,6 +51,9 @@ Net = TypeVar("Net", bound=Layer)
 
 def with_weights(net: Net, name: str, pretrained: bool) -> Net:
     if pretrained:
+        from dualmode.io.checkpoint import load
+        from dualmode.utils.download import get_weights_path_from_url
+
         if name not in MD5_SUMS:
             raise ValueError(f"No weights are published for {name}. Set pretrained=False.")
         prefix = CLASSIFICATION_URL_PREFIX if name.endswith("_pretrained") else URL_PREFIX

@@ -3,19 +3,8 @@
 from __future__ import annotations
 
 from dualmode.core.tensor import Parameter, Tensor
-from dualmode.static.building import default_main_program
-from dualmode.static.program import Block, Program
-from dualmode.static.recorder import _recorders
+from dualmode.tensor import conversion, differentiation  # noqa: F401  (they bind the methods renamed below)
 from dualmode.tensor.binding import METHODS, bind
-
-
-def _block(x: Tensor) -> Block:
-    """The block of the Program that has this variable. For an eager tensor, that of the default Program."""
-    default = default_main_program()
-    holders = [each for each in (default._recorder, *_recorders) if each.variables.get(x.name) is x]
-    # A parameter is in a startup Program too, and in clones, which all come second.
-    holders.sort(key=lambda each: (each.startup is None, bool(each.originals)))
-    return (Program._holding(holders[0]) if holders else default).global_block()
 
 
 def _set_stop_gradient(x: Tensor, stop: bool) -> None:
@@ -32,7 +21,7 @@ def _set_trainable(x: Tensor, trainable: bool) -> None:
     x.stop_gradient, vars(x)["_has_trainable"] = not trainable, True
 
 
-bind("block", property(_block))
+bind("value", lambda x: x)
 bind("trainable", property(_trainable, _set_trainable))
 bind("grad_name", property(lambda x: f"{x.name}@GRAD"))
 bind("is_parameter", property(lambda x: isinstance(x, Parameter)))
