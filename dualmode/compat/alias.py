@@ -25,6 +25,10 @@ class _PaddleAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if own is None:
             raise ModuleNotFoundError(f"dualmode lacks the module {module.__name__}.", name=module.__name__)
         sys.modules[module.__name__] = own
+        # Importing a submodule binds it in its package, which would replace a function of its name, such as `alexnet`.
+        for name, value in list(vars(own).items()):
+            if callable(value) and (submodule := sys.modules.get(f"{own.__name__}.{name}")):
+                sys.modules[f"{module.__name__}.{name}"] = submodule
 
 
 def install(version: str | None = None) -> None:

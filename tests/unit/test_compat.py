@@ -44,6 +44,13 @@ def test_deep_paths_lead_to_the_public_objects(without_alias):
     assert (ParamAttr, ReLU, add) == (dualmode.ParamAttr, dualmode.nn.ReLU, dualmode.add)
 
 
+def test_importing_a_module_keeps_the_function_of_its_name(without_alias):
+    compat.install()
+    from paddle.vision.models.alexnet import alexnet
+
+    assert dualmode.vision.models.alexnet is alexnet
+
+
 def test_what_is_missing_is_named(without_alias):
     compat.install()
     with pytest.raises(ModuleNotFoundError, match=r"dualmode lacks the module paddle\.nowhere"):
