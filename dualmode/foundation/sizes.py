@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from jax import export
+from jax.errors import InconclusiveDimensionOperation
 
 from dualmode.foundation.caches import BoundedCache
 
@@ -17,6 +20,7 @@ Size = Any  # an int, or one of JAX's dimension expressions, which have no publi
 _scope = export.SymbolicScope()
 _numbers = itertools.count()
 _abbreviations: BoundedCache[str, Size] = BoundedCache(4096)
+_assumed: contextvars.ContextVar[list[Size] | None] = contextvars.ContextVar("assumed", default=None)
 
 
 def unknown() -> Size:
@@ -26,6 +30,36 @@ def unknown() -> Size:
 
 def is_unknown(size: object) -> bool:
     return type(size) is not int and export.is_symbolic_dim(size)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def assuming() -> Iterator[list[Size]]:
+    """Let `at_least` assume what it cannot decide. The list collects expressions that must then not be negative."""
+    assumed: list[Size] = []
+    token = _assumed.set(assumed)
+    try:
+        yield assumed
+    finally:
+        _assumed.reset(token)
+
+
+def at_least(size: Size, least: Size) -> bool:
+    """`size >= least`, for a condition that nearly always holds. Raises if that is open, except under `assuming`."""
+    try:
+        return bool(size >= least)
+    except InconclusiveDimensionOperation:
+        if (assumed := _assumed.get()) is None:
+            raise
+        assumed.append(size - least)
+        return True
+
+
+def are_equal(first: Sequence[Size], second: Sequence[Size]) -> bool:
+    """Whether two shapes are equal. Raises if that is open, where JAX's `==` would answer False."""
+    if len(first) != len(second):
+        return False
+    pairs = sorted(zip(first, second, strict=True), key=lambda pair: is_unknown(pair[0] - pair[1]))
+    return not any(a < b or a > b for a, b in pairs)
 
 
 def simplified(size: Size) -> Size:

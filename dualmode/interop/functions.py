@@ -17,7 +17,7 @@ from dualmode.core.dispatch import random_state
 from dualmode.core.function import FunctionFrame
 from dualmode.core.spec import InputSpec, open_aval
 from dualmode.core.tensor import Tensor
-from dualmode.foundation import dtypes, nests
+from dualmode.foundation import dtypes, nests, sizes
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
 from dualmode.ir.graph import Aval, Graph
@@ -138,9 +138,10 @@ def _run(graph: Graph, arrays: Sequence[Any]) -> list[Any]:
     stage, is_wide = Stage(), jax.config.values["jax_enable_x64"]
 
     def lowered(*given: Any) -> Any:
-        outputs, fault = stage.run(
-            graph, [each.astype(var.aval.dtype) for each, var in zip(given, graph.inputs, strict=True)]
-        )
+        with sizes.assuming():  # an export with open sizes is for those that fit the model
+            outputs, fault = stage.run(
+                graph, [each.astype(var.aval.dtype) for each, var in zip(given, graph.inputs, strict=True)]
+            )
         outputs = [jnp.asarray(each) if is_wide else _as_32_bits(jnp.asarray(each)) for each in outputs]
         if fault is None:
             return outputs, None

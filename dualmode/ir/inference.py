@@ -39,6 +39,7 @@ def declared_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, 
     )
 
 
+@sizes.assuming()
 def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     """The results' shapes while capturing, when sizes in `avals` and `attrs` may be unknown."""
     unknowns = _unknowns(avals, attrs)

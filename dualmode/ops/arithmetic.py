@@ -13,7 +13,7 @@ from jax import Array, lax
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops import settling
-from dualmode.ops.registry import Fault, Op, register
+from dualmode.ops.registry import Fault, Op, always, register
 
 
 def _binary(name: str, function: Callable[[Any, Any], Any], on_sizes: Any = None, **facts: Any) -> Op:
@@ -80,7 +80,8 @@ atan2 = _binary("atan2", jnp.arctan2)
 hypot = _binary("hypot", jnp.hypot)
 logaddexp = _binary("logaddexp", jnp.logaddexp, precision="full")
 nextafter = _binary("nextafter", jnp.nextafter, differentiable=False)
-gcd = _binary("gcd", jnp.gcd, differentiable=False)
+# Not `is_elementwise`: its loop runs until every element is done, which a trace for one element does not show.
+gcd = register("gcd", differentiable=False, rows_independent=always)(lambda x, y: jnp.gcd(x, y))
 make_complex = _binary("complex", lambda x, y: lax.complex(*jnp.broadcast_arrays(x, y)))
 
 

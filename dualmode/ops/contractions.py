@@ -7,6 +7,7 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
+from dualmode.foundation.sizes import are_equal
 from dualmode.ops.registry import register
 from dualmode.ops.settling import settled
 
@@ -49,8 +50,8 @@ def kron(x: Array, y: Array) -> Array:
 @register("cross")
 def cross(x: Array, y: Array, *, axis: int | None) -> Array:
     """Without an axis, along the first of size 3."""
-    if axis is None and 3 in x.shape:
-        axis = x.shape.index(3)
+    if axis is None:
+        axis = next((at for at, size in enumerate(x.shape) if are_equal([size], [3])), None)
     if axis is None or x.shape[axis] != 3 or y.shape[axis] != 3:
         raise ValueError("both inputs must have size 3 along the axis.")
     return jnp.cross(x, y, axis=axis)

@@ -20,7 +20,7 @@ def _kept(key: Array, x: Array, p: float, axes: tuple[int, ...] | None) -> Array
     varying = range(x.ndim) if axes is None else normalize_axis_tuple(axes, x.ndim)
     shape = [size if axis in varying else 1 for axis, size in enumerate(x.shape)]
     count = math.prod(shape)
-    if is_unknown(count) or count > 2**32:
+    if not is_unknown(count) and count > 2**32:  # beyond that the hash repeats itself
         return jax.random.uniform(key, shape, jnp.float32) >= p
     # A keyed hash of each position fuses into its consumers. JAX's generator costs more than the layer around it.
     first, second = jax.random.key_data(key)

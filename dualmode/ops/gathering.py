@@ -11,6 +11,7 @@ from jax import Array
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import is_integer
+from dualmode.foundation.sizes import is_unknown
 from dualmode.ops.registry import Fault, register
 
 
@@ -36,9 +37,9 @@ def out_of_range(indices: Iterable[Array], sizes: Iterable[Any]) -> Fault:
 def clipped_take(x: Array, index: Array, axis: int) -> Array:
     """With int64 indices, the gradient of JAX's own cannot be lowered under a caller's `jax.jit` with x64 off."""
     size = x.shape[axis]
-    if type(size) is int and size < 2**31:
-        index = jnp.clip(index.astype(jnp.int64), 0, size - 1).astype(jnp.int32)
-    return jnp.take(x, index, axis, mode="clip")
+    index = jnp.clip(index.astype(jnp.int64), 0, size - 1)
+    is_short = not is_unknown(size) and size < 2**31
+    return jnp.take(x, index.astype(jnp.int32) if is_short else index, axis, mode="clip")
 
 
 def readable(x: Array, axes: Iterable[int]) -> Array:
@@ -151,7 +152,7 @@ def _take_in_range(x: Array, index: Array, *, mode: str) -> Fault:
     return out_of_range([index], [x.size]) if mode == "raise" or x.size == 0 else Fault(False, 0, "")
 
 
-@register("shard_index", differentiable=False)
+@register("shard_index", differentiable=False, is_elementwise=True)
 def shard_index(ids: Array, *, count: int, shards: int, shard: int, ignore: int) -> Array:
     if not is_integer(ids.dtype):
         raise TypeError("the ids must be integers.")

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.foundation.sizes import are_equal
 from dualmode.ops import loops
 from dualmode.ops.registry import Fault, register
 
@@ -30,7 +31,7 @@ def inverse(x: Array) -> Array:
 @register("solve", precision="full")
 def solve(x: Array, y: Array) -> Array:
     """`y` holds vectors if it is one, or has the shape of `x` without its last axis."""
-    if y.ndim == 1 or y.shape == _require_square(x).shape[:-1]:
+    if y.ndim == 1 or are_equal(y.shape, _require_square(x).shape[:-1]):
         return jnp.linalg.solve(x, y[..., None])[..., 0]
     return jnp.linalg.solve(x, y)
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from dualmode.foundation.sizes import at_least, is_unknown
 from dualmode.ops.layouts import check_rank, for_every_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Fault, register
 from dualmode.ops.windows import Padding, check_window_fits
@@ -21,8 +22,7 @@ def _pads(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: 
     spans = [size + sum(pad) - width for size, pad, width in zip(spatial, pads, window, strict=True)]
     # Paddle rounds towards zero, so an input that is short of one window by less than a stride still gives one.
     return pads, [
-        -span % stride if ceil_mode or (type(span) is int and span < 0) else 0
-        for span, stride in zip(spans, strides, strict=True)
+        -span % stride if ceil_mode or not at_least(span, 0) else 0 for span, stride in zip(spans, strides, strict=True)
     ]
 
 
@@ -119,14 +119,16 @@ def max_pool_with_mask(
     return _largest(x, tables)
 
 
-def _adaptive_windows(size: int, count: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _adaptive_windows(size: int, count: int | None) -> tuple[Any, Any]:
     """The positions of `count` windows over `size`, short ones repeating their last, and which are not repeats."""
     count = size if count is None else count
     if count < 1 or size < 1:
         raise ValueError(f"cannot pool {size} elements into {count}: both must be positive.")
-    starts, stops = np.arange(count) * size // count, -(-np.arange(1, count + 1) * size // count)
-    table = starts[:, None] + np.arange((stops - starts).max())
-    return np.minimum(table, stops[:, None] - 1), table < stops[:, None]
+    is_symbolic = is_unknown(size) or is_unknown(count)
+    xp: Any = jnp if is_symbolic else np
+    starts, stops = xp.arange(count) * size // count, -(-xp.arange(1, count + 1) * size // count)
+    table = starts[:, None] + xp.arange(size // count + 2 if is_symbolic else (stops - starts).max())
+    return xp.minimum(table, stops[:, None] - 1), table < stops[:, None]
 
 
 @register("adaptive_avg_pool")

@@ -11,6 +11,7 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import numpy_dtype
+from dualmode.foundation.sizes import are_equal
 from dualmode.ops.registry import register
 from dualmode.ops.settling import settled
 
@@ -88,7 +89,7 @@ def argmin(x: Array, *, axis: int | None, keepdim: bool, dtype: str) -> Array:
 
 @register("equal_all", differentiable=False)
 def equal_all(x: Array, y: Array) -> Array:
-    return jnp.array_equal(x, y)
+    return jnp.array_equal(x, y) if are_equal(x.shape, y.shape) else jnp.array(False)
 
 
 @register("sum_like", precision="full")

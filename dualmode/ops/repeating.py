@@ -49,7 +49,9 @@ def _expanded(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
 
 @register("expand")
 def expand(x: Array, *, shape: tuple[int, ...]) -> Array:
-    return jnp.broadcast_to(x, _expanded(x.shape, shape))
+    # A forecast takes an unknown size to be the input's. Here it stays, for JAX to refuse.
+    pairs = zip(shape, _expanded(x.shape, shape), strict=True)
+    return jnp.broadcast_to(x, [given if is_unknown(given) else size for given, size in pairs])
 
 
 expand.infers(lambda x, *, shape: [(_expanded(x.shape, shape), x.dtype)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_inexact
-from dualmode.foundation.sizes import describe
+from dualmode.foundation.sizes import at_least, describe
 from dualmode.ops.gathering import from_start, indices_in_range, place_of
 from dualmode.ops.registry import register
 from dualmode.ops.settling import settled
@@ -38,6 +39,7 @@ def put_window(
     x: Array, values: Array, *starts: Array, axes: tuple[int, ...], lengths: tuple[int | None, ...]
 ) -> Array:
     """Replaces what `window` reads."""
+    axes = tuple(map(operator.index, axes))  # a symbolic one would be looked up in vain
     spans, corner = dict(zip(axes, lengths, strict=True)), dict(zip(axes, starts, strict=True))
     block = [spans.get(axis, size) for axis, size in enumerate(x.shape)]
     values = _fitted(values, [size for size in block if size is not None])
@@ -51,10 +53,10 @@ def _along_rows(vector: Array, table: Array) -> Array:
 
 def _assign(table: Array, rows: Array, values: Array) -> Array:
     """The last write to a row wins. XLA would leave the choice to the device."""
-    if len(rows) > 1:
-        turns = jnp.arange(len(rows))
-        last = jnp.zeros(len(table), turns.dtype).at[rows].max(turns, mode="drop")
-        rows = jnp.where(last[rows] == turns, rows, len(table) + turns)
+    if at_least(rows.shape[0], 2):
+        turns = jnp.arange(rows.shape[0])
+        last = jnp.zeros(table.shape[0], turns.dtype).at[rows].max(turns, mode="drop")
+        rows = jnp.where(last[rows] == turns, rows, table.shape[0] + turns)
     return table.at[rows].set(values, mode="drop", unique_indices=True)
 
 
@@ -64,7 +66,7 @@ def _multiply(table: Array, rows: Array, values: Array) -> Array:
     def combine(left: Any, right: Any) -> Any:
         return right[0], jnp.where(left[0] == right[0], left[1] * right[1], right[1])
 
-    rows, order = lax.sort_key_val(rows, jnp.arange(len(rows)))
+    rows, order = lax.sort_key_val(rows, jnp.arange(rows.shape[0]))
     _, products = lax.associative_scan(combine, (_along_rows(rows, table), values[order]))
     return table * _assign(jnp.ones_like(table), rows, products)
 
@@ -82,7 +84,7 @@ def _reduce(table: Array, rows: Array, values: Array, reduce: str, include_self:
     result = {"add": at.add, "mean": at.add, "amax": at.max, "amin": at.min}[reduce](values, mode="drop")
     if reduce != "mean":
         return result
-    counts = jnp.full(len(table), int(include_self)).at[rows].add(1, mode="drop")
+    counts = jnp.full(table.shape[0], int(include_self)).at[rows].add(1, mode="drop")
     counts = _along_rows(jnp.maximum(counts, 1), table)
     return (result / counts if is_inexact(table.dtype) else result // counts).astype(table.dtype)
 

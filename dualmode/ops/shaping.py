@@ -11,7 +11,7 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import numpy_dtype
-from dualmode.foundation.sizes import describe, is_unknown
+from dualmode.foundation.sizes import at_least, describe, is_unknown
 from dualmode.ops.registry import register
 
 
@@ -50,7 +50,11 @@ def _copies_fit(old: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
 
 @register("reshape", is_view=True, only_reshapes=True)
 def reshape(x: Array, *, shape: tuple[int, ...]) -> Array:
-    return x.reshape(_reshaped(x.shape, shape))
+    new = _reshaped(x.shape, shape)
+    # JAX does not compare symbolic totals.
+    if not (at_least(math.prod(new), x.size) and at_least(x.size, math.prod(new))):
+        raise ValueError(f"cannot reshape {describe(x.shape)} to {describe(shape)}.")
+    return x.reshape(new)
 
 
 reshape.infers(lambda x, *, shape: [(_reshaped(x.shape, shape), x.dtype)])
@@ -151,10 +155,22 @@ def as_subscript(index: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(slice(*item) if isinstance(item, tuple) else Ellipsis if item == "..." else item for item in index)
 
 
+def _check_positions(shape: tuple[Any, ...], index: tuple[Any, ...]) -> None:
+    """NumPy's range check, for sizes that NumPy cannot take."""
+    items = [item for item in index if item is not None]
+    split = next((at for at, item in enumerate(items) if isinstance(item, str)), len(items))
+    before, after = zip(items[:split], shape, strict=False), zip(items[:split:-1], shape[::-1], strict=False)
+    for item, size in (*before, *after):
+        if not isinstance(item, tuple) and not (at_least(size - 1, item) and at_least(item, -size)):
+            raise IndexError(f"index {item} is out of bounds for an axis with size {size}")
+
+
 @register("subscript", is_view=True)
 def subscript(x: Array, *, index: tuple[Any, ...]) -> Array:
     """Basic indexing. Each item is an integer, None, "..." or `(start, stop, step)`."""
-    if not any(map(is_unknown, x.shape)):
+    if any(map(is_unknown, x.shape)):
+        _check_positions(x.shape, index)
+    else:
         np.broadcast_to(0, x.shape)[as_subscript(index)]  # raises where JAX would clamp
     return x[as_subscript(index)]
 

@@ -40,7 +40,7 @@ def _as_updated(stage: Any, slots: tuple[Array, ...], updated: tuple[Array, ...]
     return updated
 
 
-@register("sgd", differentiable=False)
+@register("sgd", differentiable=False, is_elementwise=True)
 def sgd(parameter: Array, gradient: Array, rate: Array, *, decay: float = 0.0) -> Array:
     return _moved(parameter, rate * _decayed(gradient, parameter, decay))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array, lax
 
-from dualmode.foundation.sizes import is_unknown
+from dualmode.foundation.sizes import at_least
 
 #: "SAME", or `(before, after)` for each spatial axis.
 Padding = str | tuple[tuple[int, int], ...]
@@ -29,7 +29,7 @@ class Geometry(NamedTuple):
 
 def check_window_fits(counts: Sequence[int]) -> None:
     """`counts` are the numbers of places that the window takes along each axis."""
-    if any(not is_unknown(count) and count < 1 for count in counts):
+    if not all(at_least(count, 1) for count in counts):
         raise ValueError("the window is larger than the padded input.")
 
 

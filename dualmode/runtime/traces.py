@@ -17,6 +17,7 @@ from jax import export
 
 from dualmode.foundation import memory
 from dualmode.foundation.caches import BoundedCache
+from dualmode.foundation.sizes import assuming
 from dualmode.ir.graph import Attrs, Aval
 from dualmode.ir.lowering import FaultNote, Stage, evaluate, linearise
 from dualmode.ops.registry import OPS, Op
@@ -47,7 +48,8 @@ class _Template:
     """One trace, of which some sizes may be symbols."""
 
     def __init__(self, op: Op, inputs: Sequence[Aval], attrs: Attrs, symbols: Sequence[str] = ()) -> None:
-        jaxpr, self.is_checked, _ = _trace(op, inputs, attrs, bool(symbols))
+        with assuming() as assumed:
+            jaxpr, self.is_checked, _ = _trace(op, inputs, attrs, bool(symbols))
         results = jaxpr.out_avals[: len(jaxpr.out_avals) - self.is_checked]
         self.dtypes = [np.dtype(aval.dtype) for aval in results]
         try:
@@ -60,7 +62,8 @@ class _Template:
         shapes = [aval.shape for aval in results]
         self.measure: Callable[..., Any] = lambda: (shapes, (), ())
         if symbols:
-            derived = {translation.size_source(size) for size in block.open_sizes}.difference(symbols)
+            bounded = *block.open_sizes, *(margin + 2 for margin in assumed)  # `at` wants each to be at least 2
+            derived = {translation.size_source(size) for size in bounded}.difference(symbols)
             groups = shapes, [term.shape for term in block.inputs[len(inputs) - _seed_count(op, attrs) :]]
             sources = [f"[{', '.join(map(translation.shape_source, group))}]" for group in groups]
             self.measure = translation.function_of_sizes(symbols, f"({', '.join(sources)}, [{', '.join(derived)}])")
