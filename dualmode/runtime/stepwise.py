@@ -11,6 +11,7 @@ import numpy as np
 from dualmode.ir.graph import Literal
 from dualmode.runtime.calls import Call, compile_kernels
 from dualmode.runtime.fused import Fused
+from dualmode.runtime.interpreter import threads
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
 from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
 
@@ -102,7 +103,7 @@ class Stepwise:
         convert = _as_host_array if self.interprets else as_argument
         arrays: list[Any] = [None] * self.slot_count + [convert(operand) for operand in reversed(operands)]
         failures: dict[int, Failure] = {}
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), threads.in_place_of_blas:
             for step, run, inputs, outputs, spent in self.units:
                 arguments = [arrays[slot] for slot in inputs]
                 if failures and any(each is None for each in arguments):

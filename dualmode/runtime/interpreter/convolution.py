@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from dualmode.runtime.interpreter import threads
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import primitive
-from dualmode.runtime.interpreter.reductions import matmul
+from dualmode.runtime.interpreter.products import LEAST_SHARE, matmul
 from dualmode.runtime.interpreter.windows import padded, taps
 
 #: Patches are made this many elements at a time, to stay in cache, but in no fewer columns than BLAS needs to be quick.
@@ -79,26 +80,36 @@ def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], 
     depth, line = channels * math.prod(window), math.prod(space[1:])
     matrix = weight.reshape(groups, -1, depth)
     result = np.empty((groups, matrix.shape[1], batch * space[0] * line), x.dtype)
+    shares = max(1, min(threads.count(), result.size * max(depth, 64) // LEAST_SHARE))
     columns = max(_LEAST_COLUMNS if matrix.shape[1] > 4 else 1, _PATCH_ELEMENTS // depth)
-    if depth == channels:
-        columns = result.shape[2]
-    rows, images = max(1, min(space[0], columns // line)), max(1, columns // (space[0] * line))
-    together = max(1, _PATCH_ELEMENTS // (depth * result.shape[2]))
+    columns = result.shape[2] if depth == channels and matrix.shape[1] > 4 else columns
+    together = _even_part(groups, _PATCH_ELEMENTS // (depth * result.shape[2]), shares)
+    shares = -(-shares * together // groups)
+    images = _even_part(batch, columns // (space[0] * line), shares)
+    rows = _even_part(space[0], columns // line, -(-shares * images // batch))
     # NumPy copies quickly only in long runs, so the longer of the window and the result's row goes innermost.
-    is_turned = window[-1] > space[-1]
-    starts = itertools.product(range(0, groups, together), range(0, batch, images), range(0, space[0], rows))
-    for group, image, row in starts:
-        part = patches[(slice(group, group + together), *[slice(None)] * (rank + 1), slice(image, image + images))]
-        part = part[(*[slice(None)] * (rank + 3), slice(row, row + rows))]
+    is_turned, window_axes = window[-1] > space[-1], (slice(None),) * (rank + 1)
+
+    def fill(corner: tuple[int, int, int]) -> None:
+        group, image, row = corner
+        chosen = slice(group, group + together)
+        part = patches[(chosen, *window_axes, slice(image, image + images), slice(row, row + rows))]
         if is_turned:
             part = part.transpose(0, *range(rank + 2, part.ndim), *range(1, rank + 2)).reshape(len(part), -1, depth).mT
         else:
             part = part.reshape(len(part), depth, -1)
         first = (image * space[0] + row) * line
-        matmul(
-            matrix[group : group + together], part, result[group : group + together, :, first : first + part.shape[2]]
-        )
+        matmul(matrix[chosen], part, result[chosen, :, first : first + part.shape[2]])
+
+    corners = itertools.product(range(0, groups, together), range(0, batch, images), range(0, space[0], rows))
+    threads.for_each(fill, list(corners))
     return result
+
+
+def _even_part(total: int, most: int, least_parts: int) -> int:
+    """The size of equal parts that are no larger than `most`, and whose number `least_parts` divides."""
+    parts = -(-total // max(1, most))
+    return -(-total // (parts + -parts % least_parts))
 
 
 def _spread(x: Any, weight: Any, spacings: Sequence[int], gaps: Sequence[int], padding: Any) -> Any:
@@ -110,11 +121,15 @@ def _spread(x: Any, weight: Any, spacings: Sequence[int], gaps: Sequence[int], p
     whole = [(size - 1) * step + 1 + reach for size, step, reach in zip(sources, spacings, reaches, strict=True)]
     result = np.zeros((groups, outputs, batch, *whole), x.dtype)
     area = math.prod(sources)
-    images = max(1, max(_LEAST_COLUMNS, _PATCH_ELEMENTS // (groups * matrix.shape[1])) // area)
-    for image in range(0, batch, images):
+    shares = max(1, min(threads.count(), x.size * max(matrix.shape[1], 64) // LEAST_SHARE))
+    images = _even_part(batch, max(_LEAST_COLUMNS, _PATCH_ELEMENTS // (groups * matrix.shape[1])) // area, shares)
+
+    def add(image: int) -> None:
         part, place = x[:, :, image : image + images], result[:, :, image : image + images]
         products = matmul(matrix, part.reshape(groups, channels, -1)).reshape(groups, outputs, -1, *part.shape[2:])
         for element, tap in enumerate(taps(window, gaps, spacings, sources)):
             place[(..., *tap)] += products[:, :, element]
+
+    threads.for_each(add, range(0, batch, images))
     margins = [(before - reach, after - reach) for (before, after), reach in zip(padding, reaches, strict=True)]
     return padded(result, 0, [(0, 0)] * 3 + margins, (1,) * result.ndim)

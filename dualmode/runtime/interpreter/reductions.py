@@ -1,7 +1,8 @@
-"""Primitives that reduce, accumulate or sort along axes, and the matrix product."""
+"""Primitives that reduce, accumulate or sort along axes."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,13 +16,15 @@ from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, choos
 
 #: NumPy adds pairwise only along the innermost axis. Past this many terms across the others, float32 would drift.
 _MOST_TERMS_IN_A_ROW = 2048
+#: NumPy starts a loop for each row. For rows as short as a box, going column by column is ten times quicker.
+_SHORT_ROW = 6
 
 
 @primitive("reduce_sum", is_arithmetic=True)
 def _sum(x: Any, *, axes: Sequence[int]) -> Any:
     if x.size > _MOST_TERMS_IN_A_ROW and x.dtype == dtypes.FLOAT32 and _terms_in_a_row(x, axes) > _MOST_TERMS_IN_A_ROW:
         return np.add.reduce(x, tuple(axes), np.float64).astype(x.dtype)
-    return np.add.reduce(x, tuple(axes), x.dtype)
+    return _reduced(np.add, x, axes)
 
 
 def _terms_in_a_row(x: Any, axes: Sequence[int]) -> int:
@@ -33,14 +36,15 @@ def _terms_in_a_row(x: Any, axes: Sequence[int]) -> int:
     return count
 
 
-@primitive("reduce_prod", is_arithmetic=True)
-def _product(x: Any, *, axes: Sequence[int]) -> Any:
-    return np.multiply.reduce(x, tuple(axes), x.dtype)
+def _reduced(function: np.ufunc, x: Any, axes: Sequence[int]) -> Any:
+    if x.size > 1024 and len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW:
+        return functools.reduce(function, np.moveaxis(x, axes[0], 0))
+    return function.reduce(x, tuple(axes), x.dtype)
 
 
 def _reduction(function: np.ufunc) -> Function:
     def reduce(x: Any, *, axes: Sequence[int]) -> Any:
-        return function.reduce(x, tuple(axes))
+        return _reduced(function, x, axes)
 
     return reduce
 
@@ -55,7 +59,7 @@ def _accumulation(function: np.ufunc) -> Function:
     return accumulate
 
 
-for _name, _function in {"max": np.maximum, "min": np.minimum}.items():
+for _name, _function in {"prod": np.multiply, "max": np.maximum, "min": np.minimum}.items():
     primitive(f"reduce_{_name}", is_arithmetic=True)(_reduction(_function))
 for _name, _function in {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}.items():
     primitive(f"reduce_{_name}")(_reduction(_function))
@@ -103,41 +107,3 @@ def _top_k(x: Any, *, k: int, axis: int = -1) -> Any:
         keys.partition(k - 1, -1)
         order = np.sort(keys[..., :k], -1) & (2**31 - 1)
     return np.moveaxis(np.take_along_axis(x, order, -1), -1, axis), np.moveaxis(order.astype(np.int32), -1, axis)
-
-
-def _multiplications(equation: Equation) -> list[Any]:
-    (contracted, _), _ = equation.params["dimension_numbers"]
-    return [*equation.outputs[0].shape, *(equation.inputs[0].shape[axis] for axis in contracted)]
-
-
-@chooses("dot_general", is_arithmetic=True, products=_multiplications, nanoseconds=0.1)
-def _dot(equation: Equation) -> Function:
-    (left_sums, right_sums), (left_batch, right_batch) = equation.params["dimension_numbers"]
-    left_rank, right_rank = (len(term.shape) for term in equation.inputs)
-    rows = [axis for axis in range(left_rank) if axis not in (*left_sums, *left_batch)]
-    columns = [axis for axis in range(right_rank) if axis not in (*right_sums, *right_batch)]
-    left_order, right_order = (*left_batch, *rows, *left_sums), (*right_batch, *right_sums, *columns)
-    first, dtype = len(left_batch), equation.outputs[0].dtype
-    wide = dtypes.FLOAT32 if dtype in (dtypes.FLOAT16, dtypes.BFLOAT16) else dtype
-
-    def dot(left: Any, right: Any, *, result_shape: Sequence[int]) -> Any:
-        left, right, split = left.transpose(left_order), right.transpose(right_order), first + len(rows)
-        batch, depth = left.shape[:first], math.prod(left.shape[split:])
-        left = left.reshape(*batch, math.prod(left.shape[first:split]), depth)
-        right = right.reshape(*batch, depth, math.prod(result_shape[split:]))
-        return matmul(left.astype(wide, copy=False), right.astype(wide, copy=False)).reshape(result_shape)
-
-    return dot
-
-
-def matmul(left: Any, right: Any, out: Any = None) -> Any:
-    """`np.matmul`, kept off the slow loop that it takes for strides or shapes that BLAS does not."""
-    if left.shape[-1] == 1:
-        return np.multiply(left, right, out=out)
-    return np.matmul(_for_blas(left), _for_blas(right), out=out)
-
-
-def _for_blas(x: Any) -> Any:
-    (down, across), size = x.strides[-2:], x.itemsize
-    is_fit = (across == size and down >= size * x.shape[-1]) or (down == size and across >= size * x.shape[-2])
-    return x if is_fit else np.ascontiguousarray(x)
