@@ -10,7 +10,7 @@ from dualmode.core.context import using
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.tensor import Tensor
 from dualmode.ops import arithmetic, essentials
-from dualmode.ops.rows import merge_rows
+from dualmode.ops.sparse_rows import merge_rows
 
 
 class SparseGradient(Tensor):

@@ -16,8 +16,8 @@ from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
 from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, as_attr, map_attrs
+from dualmode.ops.extremes import settled
 from dualmode.ops.registry import OPS, Op, as_outputs
-from dualmode.ops.settling import settled
 
 #: Gives an input's contents if the host can know them while tracing.
 Known = Callable[[], np.ndarray] | None

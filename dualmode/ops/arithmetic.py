@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
-from dualmode.ops import settling
+from dualmode.ops import extremes
 from dualmode.ops.registry import Fault, Op, always, register
 
 
@@ -57,8 +57,8 @@ divide = _binary("divide", jnp.true_divide)
 floor_divide = _integer_division("floor_divide", jnp.floor_divide, operator.floordiv, differentiable=False)
 remainder = _integer_division("remainder", jnp.remainder, operator.mod)
 power = _binary("pow", _power, precision="full")
-maximum = _binary("maximum", settling.maximum)
-minimum = _binary("minimum", settling.minimum)
+maximum = _binary("maximum", extremes.maximum)
+minimum = _binary("minimum", extremes.minimum)
 
 equal = _comparison("equal", operator.eq)
 not_equal = _comparison("not_equal", operator.ne)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from dualmode.foundation.sizes import are_equal
+from dualmode.ops.extremes import settled
 from dualmode.ops.registry import register
-from dualmode.ops.settling import settled
 
 
 @register("bmm", precision="low")

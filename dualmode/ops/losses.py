@@ -11,8 +11,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.ops import loops
+from dualmode.ops.extremes import maximum
 from dualmode.ops.registry import Fault, always, register
-from dualmode.ops.settling import maximum
 
 
 @register("negative_pick", precision="full")

@@ -12,8 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.foundation.sizes import are_equal
+from dualmode.ops.extremes import settled
 from dualmode.ops.registry import register
-from dualmode.ops.settling import settled
 
 Axes = tuple[int, ...] | None
 

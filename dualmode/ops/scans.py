@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
+from dualmode.ops.extremes import settled
 from dualmode.ops.registry import register
-from dualmode.ops.settling import settled
 
 
 def _scanned(x: Array, axis: int | None) -> tuple[Array, int, tuple[int, ...]]:

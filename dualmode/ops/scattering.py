@@ -12,9 +12,9 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_inexact
 from dualmode.foundation.sizes import at_least, describe
+from dualmode.ops.extremes import settled
 from dualmode.ops.gathering import from_start, indices_in_range, place_of
 from dualmode.ops.registry import register
-from dualmode.ops.settling import settled
 from dualmode.ops.shaping import as_subscript, subscript
 
 REDUCTIONS = ("assign", "add", "mul", "mean", "amax", "amin")

@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.ops import loops
+from dualmode.ops.extremes import maximum
 from dualmode.ops.registry import Fault, register
-from dualmode.ops.settling import maximum
 
 
 def _then(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from dualmode.core.operands import cast_to, dtype_of, number_attr
 from dualmode.core.sparse import SparseGradient, is_sparse, merged
 from dualmode.core.tensor import Tensor
 from dualmode.ir.graph import Role
-from dualmode.ops import rows
+from dualmode.ops import sparse_rows
 from dualmode.ops.registry import Op
 from dualmode.optimizer.lr import LRScheduler
 from dualmode.optimizer.slots import Slots, Starts, working_dtype
@@ -242,10 +242,10 @@ class Optimizer:
         gradient = merged(gradient)
         assert isinstance(gradient, SparseGradient)
         touched, shape = gradient._rows, held[0].shape
-        first, *rest = (apply(rows.read_rows, each, touched) if each.shape == shape else each for each in held)
+        first, *rest = (apply(sparse_rows.read_rows, each, touched) if each.shape == shape else each for each in held)
         results = self._update(first, cast_to(gradient._values, dtype_of(rate)), rate, *rest, **attrs)
         return [
-            apply(rows.write_rows, old, touched, new) if old.shape == shape else new
+            apply(sparse_rows.write_rows, old, touched, new) if old.shape == shape else new
             for old, new in zip(held, results, strict=True)
         ]
 

@@ -8,7 +8,7 @@ from typing import Any
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor
-from dualmode.ops import rows, updates
+from dualmode.ops import sparse_rows, updates
 from dualmode.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Rate
 from dualmode.optimizer.slots import Starts
 
@@ -39,7 +39,7 @@ class SGD(Optimizer):
         if dtype_of(held[0]) != dtype_of(rate):  # steps added one by one would each be rounded
             return super()._new_rows(gradient, rate, held, attrs)
         # The step is linear in the gradient, so repeated rows need no sorting and merging.
-        return [apply(rows.add_rows, held[0], gradient._rows, gradient._values * -rate)]
+        return [apply(sparse_rows.add_rows, held[0], gradient._rows, gradient._values * -rate)]
 
 
 class Momentum(Optimizer):

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from dualmode.ops import pooling, resizing
-from dualmode.ops.settling import settled
+from dualmode.ops.extremes import settled
 from dualmode.ops.tuned.layouts import with_channels_last
 from dualmode.ops.tuned.shifts import shifts, suits_rewrites, unshifted
 from dualmode.ops.windows import Geometry
