@@ -83,7 +83,7 @@ class Policy:
     promotes: bool
 
     def __call__(self, op: Op, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        if op.name == "cast" or op.is_view or op.staged or op.reads_shapes_only:
+        if op.sets_dtype or op.is_view or op.staged or op.reads_shapes_only:
             return inputs
         found = {
             at: dtype_of(each)

@@ -11,7 +11,7 @@ from dualmode.core.dispatch import dispatch
 from dualmode.core.frame import Frame
 from dualmode.core.replay import replay
 from dualmode.core.tensor import Tensor
-from dualmode.ir import passes, trimming  # noqa: F401  (it declares how blocks are trimmed)
+from dualmode.ir import passes
 from dualmode.ir.blocks import run_program
 from dualmode.ir.graph import Aval, Graph, Var
 

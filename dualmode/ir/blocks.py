@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from dualmode.foundation.errors import ShapeError
+from dualmode.ir import trimming
 from dualmode.ir.graph import Atom, Graph
 from dualmode.ir.lowering import NotStageable, Stage, definite, first_fault
 from dualmode.ops import loops
@@ -56,7 +57,7 @@ run_program.drive = lambda host, *inputs, program: host.run(program, inputs)
 run_program.reach = lambda *, program: program.reach
 
 
-@register("cond", staged=True)
+@register("cond", staged=True, trim=trimming.trim_cond)
 def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:
     taken = _truth(condition)
     if known := stage.known_input(0):
@@ -93,7 +94,7 @@ def _refuse_to_differentiate(primals: Any, tangents: Any) -> Any:
     raise NotStageable("XLA keeps no history of a loop of unknown length, and its gradient needs one")
 
 
-@register("while", staged=True)
+@register("while", staged=True, trim=trimming.trim_while)
 def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
     """`body` maps the carried values and then the captured ones to the next condition and the next carried values."""
     count = len(body.outputs) - 1

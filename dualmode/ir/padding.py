@@ -21,8 +21,8 @@ from dualmode.ir.gradient import grad
 from dualmode.ir.graph import Atom, Attrs, Aval, Graph, Node, Var, attr_leaves
 from dualmode.ir.lowering import Stage, evaluate, first_fault
 from dualmode.ops import essentials
-from dualmode.ops.ragged import by_row
 from dualmode.ops.registry import OPS, Fault, Op, Operand, register
+from dualmode.ops.row_rules import by_row
 
 _COUNT = Aval((), np.dtype(np.int64))
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from dualmode.ir import blocks, passes
+from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Graph, Node
 
 
@@ -20,7 +20,7 @@ def _needed(block: Graph, outputs: Sequence[Atom]) -> tuple[list[Node], set[int]
     return nodes, {position for position, var in enumerate(block.inputs) if var in free or var.reliance}
 
 
-def _trim_cond(node: Node, wanted: Sequence[int]) -> Node:
+def trim_cond(node: Node, wanted: Sequence[int]) -> Node:
     outputs = [[block.outputs[index] for index in wanted] for block in node.blocks]
     needed = [_needed(block, atoms) for block, atoms in zip(node.blocks, outputs, strict=True)]
     used = sorted(needed[0][1] | needed[1][1])
@@ -31,7 +31,7 @@ def _trim_cond(node: Node, wanted: Sequence[int]) -> Node:
     return _with(node, used, attrs, wanted)
 
 
-def _trim_while(node: Node, wanted: Sequence[int]) -> Node:
+def trim_while(node: Node, wanted: Sequence[int]) -> Node:
     (body,), live = node.blocks, set(wanted)
     while True:
         outputs = [body.outputs[0], *(body.outputs[1 + index] for index in sorted(live))]
@@ -47,6 +47,3 @@ def _trim_while(node: Node, wanted: Sequence[int]) -> Node:
 def _with(node: Node, used: Sequence[int], attrs: tuple[tuple[str, Graph], ...], wanted: Sequence[int]) -> Node:
     inputs = (node.inputs[0], *(node.inputs[1 + position] for position in used))
     return dataclasses.replace(node, inputs=inputs, attrs=attrs, outputs=tuple(node.outputs[at] for at in wanted))
-
-
-blocks.cond.trim, blocks.while_loop.trim = _trim_cond, _trim_while

@@ -15,6 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.formats.saved_model import Method
 from dualmode.foundation import nests
 from dualmode.ir import passes
+from dualmode.ir.blocks import run_program
 from dualmode.ir.graph import Graph, Node, map_attrs
 from dualmode.jit.static_function import StaticFunction
 from dualmode.nn.layer.layers import Layer
@@ -120,7 +121,7 @@ def partly_in_eval(method: Method, resting: Collection[str]) -> Variant:
         return Graph(graph.inputs, [switched_node(node) for node in graph.nodes], graph.outputs)
 
     def switched_node(node: Node) -> Node:
-        if node.blocks and node.op.name != "run_program":
+        if node.blocks and node.op is not run_program:
             return dataclasses.replace(node, attrs=map_attrs(switched, node.attrs))
         return passes.in_test_mode(node) if node.layer in resting else node
 
@@ -133,6 +134,6 @@ def _ops_by_layer(variant: Variant) -> dict[str, list[Any]]:
     """What each layer does, apart from ops that have a switch for training."""
     found = collections.defaultdict(list)
     for node in variant.function.graph.walk():
-        if node.op.training_attr is None and node.op.name not in ("assign", "stop_gradient"):
+        if node.op.training_attr is None and not node.op.is_identity:
             found[node.layer].append((node.op, node.site, [getattr(atom, "value", None) for atom in node.inputs]))
     return found

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.ops.reductions import checked_axes
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import along_axis, on_features
 
 
 @register("relu", is_elementwise=True)
@@ -28,12 +29,12 @@ def gelu(x: Array, *, approximate: bool) -> Array:
     return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))  # JAX's form, with erfc, is several times slower
 
 
-@register("softmax", precision="full")
+@register("softmax", precision="full", rows_independent=along_axis)
 def softmax(x: Array, *, axis: int) -> Array:
     return jax.nn.softmax(x, checked_axes(x, (axis,)))
 
 
-@register("log_softmax", precision="full")
+@register("log_softmax", precision="full", rows_independent=along_axis)
 def log_softmax(x: Array, *, axis: int) -> Array:
     return jax.nn.log_softmax(x, checked_axes(x, (axis,)))
 
@@ -65,7 +66,7 @@ def softplus(x: Array, *, beta: float, threshold: float | None) -> Array:
     return smooth if threshold is None else jnp.where(beta * x > threshold, x, smooth)
 
 
-@register("prelu")
+@register("prelu", rows_independent=on_features)
 def prelu(x: Array, slopes: Array, *, channels_last: bool) -> Array:
     """One slope, or one for each channel."""
     if slopes.size == 1:
@@ -83,7 +84,7 @@ def rrelu(key: Array, x: Array, *, lower: float, upper: float, training: bool) -
     return jnp.where(x >= 0, x, (lower + (upper - lower) * share) * x)
 
 
-@register("glu")
+@register("glu", rows_independent=along_axis)
 def glu(x: Array, *, axis: int, swish: bool) -> Array:
     """The first half times the sigmoid of the second, or with `swish`, the SiLU of the first times the second."""
     if x.shape[normalize_axis_index(axis, x.ndim)] % 2:
@@ -97,7 +98,7 @@ def _first_largest(x: Array, axis: int) -> Array:
     return lax.broadcasted_iota(jnp.int32, x.shape, axis) == jnp.expand_dims(lax.argmax(x, axis, jnp.int32), axis)
 
 
-@register("maxout")
+@register("maxout", rows_independent=along_axis)
 def maxout(x: Array, *, groups: int, axis: int) -> Array:
     axis = normalize_axis_index(axis, x.ndim)
     if groups < 1 or x.shape[axis] % groups:

@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from dualmode.ops.layouts import along, channel_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Op, register
+from dualmode.ops.row_rules import on_features
 from dualmode.ops.windows import Geometry, Padding, check_window_fits
 
 #: From the input, the weight, the geometry and the number of groups. A tuned form brings its own.
@@ -28,7 +29,7 @@ def stock(
     return lax.conv_general_dilated(x, weight, strides, padding, spacings, dilations, layouts, groups)
 
 
-@register("conv", precision="low")
+@register("conv", precision="low", rows_independent=on_features)
 def conv(
     x: Array,
     weight: Array,
@@ -50,7 +51,7 @@ def _laid_out_conv(x: Array, *operands: Array, channels_last: bool, **attrs: Any
 
 
 #: `conv` for a weight of `[*window, in / groups, out]`. Not in the registry, since no file may name it.
-laid_out_conv = Op("laid_out_conv", _laid_out_conv, precision="low")
+laid_out_conv = Op("laid_out_conv", _laid_out_conv, precision="low", rows_independent=on_features)
 
 
 def conv_by(
@@ -74,7 +75,7 @@ def conv_by(
     return _finished(y, bias, channels_last)
 
 
-@register("conv_transpose", precision="low")
+@register("conv_transpose", precision="low", rows_independent=on_features)
 def conv_transpose(
     x: Array,
     weight: Array,

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, register
 
 
-@register("full")
+def _fills_by_row(value: Operand, *, shape: Any) -> bool:
+    return not value.has_rows and isinstance(shape, tuple) and shape[:1] == (None,)
+
+
+@register("full", rows_independent=_fills_by_row, rows_attr="shape")
 def full(value: Array, *, shape: tuple[int, ...]) -> Array:
     return jnp.broadcast_to(value.reshape(()), shape)
 

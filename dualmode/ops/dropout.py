@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import first_alone
 
 _SELU_LIMIT = -1.7580993408473766
 
@@ -35,7 +36,8 @@ def _mixed(x: Array) -> Array:
     return x ^ (x >> 16)
 
 
-@register("dropout", random=True, training_attr="training")
+# An element's random bits follow from its flat position, which rows added at the end do not move.
+@register("dropout", random=True, training_attr="training", rows_independent=first_alone)
 def dropout(key: Array, x: Array, *, p: float, axes: tuple[int, ...] | None, upscale: bool, training: bool) -> Array:
     """The mask varies along `axes`, by default all. Without `upscale`, it is inference that scales."""
     if not training:

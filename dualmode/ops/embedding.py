@@ -9,7 +9,10 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer, numpy_dtype
 from dualmode.ops.gathering import clipped_take
-from dualmode.ops.registry import Fault, register
+from dualmode.ops.registry import Fault, Operand, PaddedForm, register
+from dualmode.ops.row_rules import Counts, all_have_rows, first_alone, is_real
+
+_NO_ROW = 2**31 - 1
 
 
 def _require_integers(ids: Array) -> None:
@@ -21,7 +24,11 @@ def _uses(table: Array, ids: Array) -> Array:
     return jnp.zeros(table.shape[0], jnp.int32).at[ids].add(1)
 
 
-@register("embedding", precision="kept")
+def _looks_up_by_row(table: Operand, ids: Operand, *, averaged: bool = False, **attrs: Any) -> bool:
+    return not table.has_rows and not averaged
+
+
+@register("embedding", precision="kept", rows_independent=_looks_up_by_row)
 def embedding(table: Array, ids: Array, *, padding_idx: int | None, sparse: bool, averaged: bool = False) -> Array:
     """With `averaged`, a row's gradient is the mean over its uses, not the sum."""
     _require_integers(ids)
@@ -48,6 +55,17 @@ def embedding_rows(ids: Array, cotangent: Array, *, padding_idx: int | None, spa
     return rows, values if padding_idx is None else jnp.where((rows == padding_idx)[:, None], 0, values)
 
 
+def _of_real_rows(counts: Counts, ids: Array, cotangent: Array, **attrs: Any) -> Any:
+    """Padding adds zeros to a row that is touched anyway, or to no row if there is none."""
+    spare = jnp.where(counts[0] > 0, ids[:1], _NO_ROW)
+    ids, cotangent = (
+        jnp.where(is_real(counts[0], ids), ids, spare),
+        jnp.where(is_real(counts[0], cotangent), cotangent, 0),
+    )
+    return embedding_rows.kernel(ids, cotangent, **attrs)
+
+
+embedding_rows.padded_form = PaddedForm(all_have_rows, _of_real_rows)
 embedding.sparse_gradient = embedding_rows
 
 
@@ -63,7 +81,7 @@ def embedding_renorm(table: Array, ids: Array, *, max_norm: float, norm_type: fl
 embedding_renorm.checks(_ids_in_range)
 
 
-@register("one_hot", differentiable=False)
+@register("one_hot", differentiable=False, rows_independent=first_alone)
 def one_hot(ids: Array, *, classes: int) -> Array:
     _require_integers(ids)
     return (ids[..., None] == jnp.arange(classes)).astype(jnp.float32)
@@ -75,6 +93,6 @@ def _ids_are_classes(ids: Array, *, classes: int) -> Fault:
     return Fault((ids < 0) | (ids >= classes), ids, f"id {{value}} is not one of the {classes} classes.")
 
 
-@register("sequence_mask", differentiable=False)
+@register("sequence_mask", differentiable=False, rows_independent=first_alone)
 def sequence_mask(lengths: Array, *, width: int, dtype: str) -> Array:
     return (jnp.arange(width) < lengths[..., None]).astype(numpy_dtype(dtype))

@@ -13,7 +13,8 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer, numpy_dtype
 from dualmode.foundation.sizes import object_array
-from dualmode.ops.registry import Fault, always, register
+from dualmode.ops.registry import Fault, PaddedForm, always, register
+from dualmode.ops.row_rules import all_have_rows
 
 
 class FrozenArray:
@@ -52,6 +53,7 @@ def _shape_shapes(x: Any) -> Any:
     return [((len(x.shape),), np.int64)]
 
 
+shape.padded_form = PaddedForm(all_have_rows, lambda counts, x: jnp.array([counts[0], *x.shape[1:]]))
 shape.folds(lambda x: object_array(x.shape, [len(x.shape)]))
 
 
@@ -68,7 +70,7 @@ def _size_shapes(x: Any, *, axis: int) -> Any:
 size.folds(lambda x, *, axis: object_array([x.shape[axis]], []))
 
 
-@register("assign", precision="kept", is_elementwise=True)
+@register("assign", precision="kept", is_elementwise=True, is_identity=True)
 def assign(x: Array) -> Array:
     return x
 
@@ -76,7 +78,7 @@ def assign(x: Array) -> Array:
 assign.folds(lambda x: x)
 
 
-@register("stop_gradient", differentiable=False, is_elementwise=True)
+@register("stop_gradient", differentiable=False, is_elementwise=True, is_identity=True)
 def stop_gradient(x: Array) -> Array:
     return lax.stop_gradient(x)
 
@@ -95,7 +97,7 @@ def _replace_value(x: Array, value: Array) -> Array:
 _replace_value.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
 
 
-@register("cast", precision="kept", is_elementwise=True)
+@register("cast", precision="kept", is_elementwise=True, sets_dtype=True)
 def cast(x: Array, *, dtype: str) -> Array:
     target = numpy_dtype(dtype)
     if x.dtype.kind == "c" and target.kind not in "cb":

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
-from dualmode.ops.registry import Fault, register
+from dualmode.ops.registry import Fault, Operand, register
+from dualmode.ops.row_rules import along_axis
 
 
 def from_start(index: Array, size: Any) -> Array:
@@ -55,7 +56,11 @@ def as_vector(index: Any) -> Any:
     return index[:, 0] if index.ndim == 2 else index
 
 
-@register("gather")
+def _gathers_by_row(x: Operand, index: Operand, *, axis: Any) -> bool:
+    return axis == 0 if not x.has_rows else not index.has_rows and along_axis(x, axis=axis)
+
+
+@register("gather", rows_independent=_gathers_by_row)
 def gather(x: Array, index: Array, *, axis: int) -> Array:
     axis = normalize_axis_index(axis, x.ndim)
     return clipped_take(readable(x, [axis]), from_start(as_vector(index), x.shape[axis]), axis)
@@ -123,7 +128,7 @@ def require_within(x: Array, index: Array, axis: int) -> None:
         raise ValueError(f"apart from axis {axis}, the indices must be no larger than the tensor.")
 
 
-@register("take_along_axis")
+@register("take_along_axis", rows_independent=along_axis)
 def take_along_axis(x: Array, index: Array, *, axis: int, broadcast: bool) -> Array:
     """Without `broadcast`, indices smaller than `x` read its leading corner."""
     require_same_rank(x, index)

@@ -12,10 +12,19 @@ from numpy.lib.array_utils import normalize_axis_index
 from dualmode.foundation.dtypes import is_integer
 from dualmode.ops import loops
 from dualmode.ops.extremes import maximum
-from dualmode.ops.registry import Fault, always, register
+from dualmode.ops.registry import Fault, Operand, PaddedForm, always, register
+from dualmode.ops.row_rules import Counts, along_axis, is_real
 
 
-@register("negative_pick", precision="full")
+def _picks_by_row(scores: Operand, labels: Operand, *, axis: int, **attrs: Any) -> bool:
+    return labels.has_rows and along_axis(scores, axis=axis)
+
+
+def _keeps_rows(*operands: Operand, mean: bool, **attrs: Any) -> bool:
+    return not mean and _picks_by_row(*operands, **attrs)
+
+
+@register("negative_pick", precision="full", rows_independent=_keeps_rows)
 def negative_pick(
     scores: Array, labels: Array, *, axis: int, ignore_index: int, mean: bool, count_ignored: bool = False
 ) -> Array:
@@ -42,6 +51,20 @@ def _labels_in_range(scores: Array, labels: Array, *, axis: int, ignore_index: i
     classes, labels = scores.shape[axis], labels.astype(jnp.int64)
     bad = ((labels < 0) | (labels >= classes)) & (labels != ignore_index)
     return Fault(bad, labels, f"label {{value}} is not one of the {classes} classes, 0 to {classes - 1}.")
+
+
+def _mean_of_real_rows(counts: Counts, scores: Array, labels: Array, *, mean: bool, **attrs: Any) -> Array:
+    picked = negative_pick.kernel(scores, labels, mean=False, **attrs)
+    counted = is_real(counts[0], labels) & (attrs.get("count_ignored", False) | (labels != attrs["ignore_index"]))
+    return picked.sum(where=counted) / jnp.maximum(counted.sum(), 1).astype(picked.dtype)
+
+
+def _real_labels_in_range(counts: Counts, scores: Array, labels: Array, **attrs: Any) -> Any:
+    fault = _labels_in_range(scores, labels, **attrs)
+    return fault._replace(bad=fault.bad & is_real(counts[0], labels))
+
+
+negative_pick.padded_form = PaddedForm(_picks_by_row, _mean_of_real_rows, _real_labels_in_range)
 
 
 @jax.custom_jvp

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.ops.layouts import along, channel_axis
-from dualmode.ops.registry import Kernel, register
+from dualmode.ops.registry import Kernel, Operand, PaddedForm, register
+from dualmode.ops.row_rules import Counts, first_alone, is_real, on_features
 
 
 def _widened(x: Array) -> Array:
@@ -50,7 +51,19 @@ def by_batch(x: Array, scale: Array, bias: Array, epsilon: float, axis: int) -> 
     return by_batch_with_residuals(x, scale, bias, epsilon, axis)[0]
 
 
-@register("batch_norm", precision="kept", writes=(3, 4), training_attr="training")
+def _uses_running_statistics(*operands: Operand, training: bool, **attrs: Any) -> bool:
+    return on_features(*operands) and not training
+
+
+@register(
+    "batch_norm",
+    precision="kept",
+    has_wide_weights=True,
+    writes=(3, 4),
+    training_attr="training",
+    rows_independent=_uses_running_statistics,
+    totals_rows=True,
+)
 def batch_norm(
     x: Array,
     scale: Array,
@@ -91,7 +104,27 @@ def _blend(running: Array, batch: Array, momentum: float) -> Array:
     return (momentum * running + (1 - momentum) * lax.stop_gradient(batch)).astype(running.dtype)
 
 
-@register("layer_norm", precision="kept")
+def _of_real_rows(
+    counts: Counts, x: Array, *state: Array, training: bool, momentum: float, epsilon: float, channels_last: bool
+) -> tuple[Array, ...]:
+    wide, axis = _widened(x), channel_axis(x, channels_last)
+    axes, real = other_axes(x, axis), is_real(jnp.maximum(counts[0], 1), wide)
+    mean = jnp.mean(wide, axes, where=real)
+    variance = jnp.mean(jnp.square(wide - along(mean, axis, x.ndim)), axes, where=real)
+    options = {"training": False, "momentum": momentum, "epsilon": epsilon, "channels_last": channels_last}
+    y = batch_norm.kernel(x, *state[:2], mean, variance, **options)[0]
+    pairs = zip(state[2:], (mean, variance), strict=True)
+    return y, *(jnp.where(counts[0] > 0, _blend(running, batch, momentum), running) for running, batch in pairs)
+
+
+batch_norm.padded_form = padded_batch_norm = PaddedForm(on_features, _of_real_rows, rows_like=0)
+
+
+def _normalizes_by_row(x: Operand, *affine: Operand, shape: Any, **attrs: Any) -> bool:
+    return first_alone(x, *affine) and len(x.shape) > len(shape)
+
+
+@register("layer_norm", precision="kept", rows_independent=_normalizes_by_row, has_wide_weights=True)
 def layer_norm(x: Array, *affine: Array, scaled: bool, shape: tuple[int, ...], epsilon: float, centered: bool) -> Array:
     """Over the last axes, whose sizes are `shape`. Without `centered`, this is RMS normalisation."""
     if x.shape[-len(shape) :] != shape:
@@ -100,7 +133,7 @@ def layer_norm(x: Array, *affine: Array, scaled: bool, shape: tuple[int, ...], e
     return _with_affine(y, affine, scaled, shape).astype(x.dtype)
 
 
-@register("group_norm", precision="kept")
+@register("group_norm", precision="kept", rows_independent=on_features, has_wide_weights=True)
 def group_norm(
     x: Array, *affine: Array, scaled: bool, groups: int | None, epsilon: float, channels_last: bool
 ) -> Array:
@@ -116,7 +149,7 @@ def group_norm(
     return jnp.moveaxis(y, 1, -1) if channels_last else y
 
 
-@register("local_response_norm")
+@register("local_response_norm", rows_independent=on_features)
 def local_response_norm(x: Array, *, size: int, alpha: float, beta: float, k: float, channels_last: bool) -> Array:
     axis = x.ndim - 1 if channels_last else 1
     padding = [(size // 2, (size - 1) // 2) if each == axis else (0, 0) for each in range(x.ndim)]

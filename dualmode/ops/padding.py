@@ -8,10 +8,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.foundation.sizes import is_unknown
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, register
+from dualmode.ops.row_rules import first_alone
 
 
-@register("pad")
+def _pads_by_row(x: Operand, value: Operand, *, amounts: Any, mode: str) -> bool:
+    return first_alone(x, value) and len(amounts) == len(x.shape) and amounts[0] == (0, 0)
+
+
+@register("pad", rows_independent=_pads_by_row)
 def pad(x: Array, value: Array, *, amounts: tuple[tuple[int, int], ...], mode: str) -> Array:
     """`amounts` is `(before, after)` for every axis. A negative amount crops."""
     axes = list(zip(x.shape, amounts, strict=True))

@@ -12,13 +12,14 @@ from jax import Array
 
 from dualmode.ops.layouts import check_rank
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import on_features
 from dualmode.ops.windows import Geometry, padded, shifts_of_padded
 
 #: Pads an image whose channels are last. A tuned form brings its own.
 Pad = Callable[[Array, Geometry], Array]
 
 
-@register("image_to_columns")
+@register("image_to_columns", rows_independent=on_features)
 def image_to_columns(
     x: Array,
     *,

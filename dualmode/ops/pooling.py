@@ -12,6 +12,7 @@ from jax import Array, lax
 from dualmode.foundation.sizes import at_least, is_unknown
 from dualmode.ops.layouts import check_rank, for_every_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Fault, register
+from dualmode.ops.row_rules import on_features
 from dualmode.ops.windows import Padding, check_window_fits
 
 
@@ -42,7 +43,7 @@ def reduce_windows(
     return y
 
 
-@register("max_pool")
+@register("max_pool", rows_independent=on_features)
 def max_pool(
     x: Array,
     *,
@@ -56,7 +57,7 @@ def max_pool(
     return reduce_windows(x, -np.inf, lax.max, window, strides, pads, channels_last)
 
 
-@register("avg_pool")
+@register("avg_pool", rows_independent=on_features)
 def avg_pool(
     x: Array,
     *,
@@ -131,7 +132,7 @@ def _adaptive_windows(size: int, count: int | None) -> tuple[Any, Any]:
     return xp.minimum(table, stops[:, None] - 1), table < stops[:, None]
 
 
-@register("adaptive_avg_pool")
+@register("adaptive_avg_pool", rows_independent=on_features)
 def adaptive_avg_pool(x: Array, *, sizes: tuple[int | None, ...], channels_last: bool) -> Array:
     """A size of None keeps that axis as it is."""
     check_rank(x.ndim, len(sizes))
@@ -146,7 +147,7 @@ def adaptive_avg_pool(x: Array, *, sizes: tuple[int | None, ...], channels_last:
     return y.astype(x.dtype)
 
 
-@register("adaptive_max_pool")
+@register("adaptive_max_pool", rows_independent=on_features)
 def adaptive_max_pool(x: Array, *, sizes: tuple[int | None, ...]) -> tuple[Array, Array]:
     check_rank(x.ndim, len(sizes))
     return _largest(x, [_adaptive_windows(*pair)[0] for pair in zip(x.shape[2:], sizes, strict=True)])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, always, register
+from dualmode.ops.row_rules import first_alone, on_features
 
 
 class Products(NamedTuple):
@@ -25,7 +26,13 @@ class Products(NamedTuple):
 PLAIN = Products(jnp.matmul, lambda x, y: jnp.matmul(x, y.mT), lambda x, y: jnp.einsum("...i,...j->ij", x, y))
 
 
-@register("matmul", precision="low")
+def _multiplies_by_row(x: Operand, y: Operand, *, transpose_x: bool, transpose_y: bool) -> bool:
+    if len(x.shape) == 2 and len(y.shape) <= 2:
+        return first_alone(x, y) and not transpose_x
+    return max(len(x.shape), len(y.shape)) > 2 and always(x, y)
+
+
+@register("matmul", precision="low", rows_independent=_multiplies_by_row)
 def matmul(x: Array, y: Array, *, transpose_x: bool, transpose_y: bool) -> Array:
     return matmul_by(PLAIN, x, y, transpose_x=transpose_x, transpose_y=transpose_y)
 
@@ -35,7 +42,7 @@ def matmul_by(products: Products, x: Array, y: Array, *, transpose_x: bool, tran
     return products.transposed(x, y) if transpose_y and y.ndim > 1 else products.straight(x, y)
 
 
-@register("linear", precision="low")
+@register("linear", precision="low", rows_independent=on_features)
 def linear(x: Array, weight: Array, *bias: Array) -> Array:
     return linear_by(PLAIN, x, weight, *bias)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,13 +9,7 @@ from jax import Array
 
 from dualmode.ops.gathering import clipped_take, readable
 from dualmode.ops.registry import Fault, PaddedForm, register
-
-Counts = Sequence[Any]
-
-
-def by_row(flags: Array, like: Array) -> Array:
-    """One flag for each row, shaped to broadcast against `like`."""
-    return flags.reshape(flags.shape[0], *[1] * (like.ndim - 1))
+from dualmode.ops.row_rules import Counts, by_row, first_alone
 
 
 def _take(x: Array, positions: Array) -> Array:
@@ -27,7 +20,7 @@ def _real_rows(count: Any, x: Array) -> Any:
     return x.shape[0] if count is None else count
 
 
-@register("with_lengths", precision="kept")
+@register("with_lengths", precision="kept", rows_independent=first_alone)
 def with_lengths(x: Array, *levels: Array) -> Array:
     """`x`, marked as sequences. Each level, outermost first, is their lengths and then a bound on those."""
     return x
@@ -36,7 +29,7 @@ def with_lengths(x: Array, *levels: Array) -> Array:
 with_lengths.infers(lambda x, *levels: [(x.shape, x.dtype)])
 
 
-@register("pad_sequences", precision="kept")
+@register("pad_sequences", precision="kept", regroups_rows=True)
 def pad_sequences(x: Array, lengths: Array, *, steps: int) -> Array:
     """[sequences, steps, ...]. Each sequence's last row fills its spare steps, as a value that is safe to work on."""
     offsets = jnp.minimum(jnp.arange(steps), lengths[:, None] - 1)
@@ -58,7 +51,7 @@ pad_sequences.padded_form = PaddedForm(
 )
 
 
-@register("unpad_sequences", precision="kept", rows_attr="rows")
+@register("unpad_sequences", precision="kept", rows_attr="rows", regroups_rows=True)
 def unpad_sequences(x: Array, lengths: Array, *, rows: int | None) -> Array:
     """The first `lengths[n]` steps of each `x[n]`, end to end. They come to `rows` rows."""
     if x.ndim < 2 or lengths.shape != x.shape[:1]:
@@ -92,7 +85,7 @@ def _split(counts: Counts, x: Array, mask: Array, *, rows: int | None) -> Array:
     return _take(x, jnp.argsort(~flags, stable=True)[:rows])
 
 
-@register("split_rows", precision="kept", rows_attr="rows")
+@register("split_rows", precision="kept", rows_attr="rows", regroups_rows=True)
 def split_rows(x: Array, mask: Array, *, rows: int | None) -> Array:
     """The rows where `mask` holds, of which there are `rows`."""
     return _split([None, None], x, mask, rows=rows)

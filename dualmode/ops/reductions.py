@@ -13,7 +13,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.foundation.sizes import are_equal
 from dualmode.ops.extremes import settled
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, PaddedForm, register
+from dualmode.ops.row_rules import Counts, along_axes, along_axis, is_real
 
 Axes = tuple[int, ...] | None
 
@@ -24,47 +25,64 @@ def checked_axes(x: Any, axes: Axes) -> Axes:
     return chosen if x.ndim else None
 
 
-@register("sum", precision="full")
+def _reduces_rows(x: Operand, *, axes: Any, **attrs: Any) -> bool:
+    return axes is None or (isinstance(axes, tuple) and (0 in axes or -len(x.shape) in axes))
+
+
+def _over_real_rows(function: Callable[..., Array]) -> PaddedForm:
+    def kernel(counts: Counts, x: Array, *, axes: Any, keepdim: bool) -> Array:
+        return function(x, axes, keepdims=keepdim, where=is_real(counts[0], x))
+
+    return PaddedForm(_reduces_rows, kernel)
+
+
+def _sum(x: Array, axes: Axes, **options: Any) -> Array:
+    return jnp.sum(x, axes, promote_integers=False, **options)
+
+
+@register("sum", precision="full", rows_independent=along_axes, totals_rows=True, padded_form=_over_real_rows(_sum))
 def reduce_sum(x: Array, *, axes: Axes, keepdim: bool) -> Array:
-    return jnp.sum(x, checked_axes(x, axes), keepdims=keepdim, promote_integers=False)
+    return _sum(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("mean", precision="full")
+@register(
+    "mean", precision="full", rows_independent=along_axes, totals_rows=True, padded_form=_over_real_rows(jnp.mean)
+)
 def reduce_mean(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.mean(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("prod", precision="full")
+@register("prod", precision="full", rows_independent=along_axes)
 def reduce_prod(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.prod(x, checked_axes(x, axes), keepdims=keepdim, promote_integers=False)
 
 
-@register("amax")
+@register("amax", rows_independent=along_axes)
 def reduce_amax(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.max(settled(x), checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("amin")
+@register("amin", rows_independent=along_axes)
 def reduce_amin(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.min(settled(x), checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("all", differentiable=False)
+@register("all", differentiable=False, rows_independent=along_axes, padded_form=_over_real_rows(jnp.all))
 def reduce_all(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.all(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("any", differentiable=False)
+@register("any", differentiable=False, rows_independent=along_axes, padded_form=_over_real_rows(jnp.any))
 def reduce_any(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jnp.any(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("logsumexp", precision="full")
+@register("logsumexp", precision="full", rows_independent=along_axes)
 def logsumexp(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return jax.nn.logsumexp(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register("variance", precision="full")
+@register("variance", precision="full", rows_independent=along_axes)
 def variance(x: Array, *, axes: Axes, keepdim: bool, correction: float) -> Array:
     return jnp.var(x, checked_axes(x, axes), ddof=correction, keepdims=keepdim)  # type: ignore[arg-type]
 
@@ -77,12 +95,12 @@ def _position(find: Callable[..., Array], x: Array, axis: int | None, keepdim: b
     return jnp.expand_dims(found, axes or range(x.ndim)) if keepdim else found
 
 
-@register("argmax", differentiable=False)
+@register("argmax", differentiable=False, rows_independent=along_axis)
 def argmax(x: Array, *, axis: int | None, keepdim: bool, dtype: str) -> Array:
     return _position(lax.argmax, x, axis, keepdim, dtype)
 
 
-@register("argmin", differentiable=False)
+@register("argmin", differentiable=False, rows_independent=along_axis)
 def argmin(x: Array, *, axis: int | None, keepdim: bool, dtype: str) -> Array:
     return _position(lax.argmin, x, axis, keepdim, dtype)
 

@@ -55,6 +55,9 @@ class PaddedForm:
     #: By platform, as for an op.
     tuned: dict[str, Kernel] = dataclasses.field(default_factory=dict)
 
+    def tunes(self, platform: str) -> Callable[[Kernel], Kernel]:
+        return functools.partial(self.tuned.setdefault, platform)
+
     def kernel_for(self, platform: str | None) -> Kernel:
         return _form_for(self, platform)
 
@@ -81,10 +84,20 @@ class Op:
     training_attr: str | None = None
     #: Under `auto_cast`, whether inputs are cast down ("low"), up ("full") or not at all ("kept").
     precision: Literal["low", "full", "kept"] | None = None
+    #: Where a Program is converted to half precision, the inputs after the first stay in float32.
+    has_wide_weights: bool = False
+    #: The result's dtype is what the caller asked for, so mixed precision must leave it alone.
+    sets_dtype: bool = False
+    #: The result has the value of the one input.
+    is_identity: bool = False
     #: Given an `Operand` for each input, and the attributes: has each result the batch's rows, and does row i depend
     #: on no other row of the batch, nor on their number? Results that replace state must not depend on the batch.
     rows_independent: Callable[..., bool] | None = None
     padded_form: PaddedForm | None = None
+    #: Where the op looks across rows, it adds them up, so that a row which stands for nothing would count too.
+    totals_rows: bool = False
+    #: The result's rows are never those of an input, even if they are as many.
+    regroups_rows: bool = False
     #: The attribute that is, or starts with, the result's number of rows. If it is that number, None means the most.
     rows_attr: str | None = None
     #: The attribute that lists the processes with which the op communicates.

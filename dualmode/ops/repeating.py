@@ -10,7 +10,8 @@ from jax import Array
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import describe, is_unknown
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, register
+from dualmode.ops.row_rules import along_axis
 
 
 def _tiled(old: tuple[Any, ...], times: tuple[Any, ...]) -> list[Any]:
@@ -20,7 +21,11 @@ def _tiled(old: tuple[Any, ...], times: tuple[Any, ...]) -> list[Any]:
     return [size * count for size, count in zip((1,) * extra + old, (1,) * -extra + times, strict=True)]
 
 
-@register("tile")
+def _tiles_by_row(x: Operand, *, times: Any) -> bool:
+    return isinstance(times, tuple) and (len(times) < len(x.shape) or (len(times) == len(x.shape) and times[0] == 1))
+
+
+@register("tile", rows_independent=_tiles_by_row)
 def tile(x: Array, *, times: tuple[int, ...]) -> Array:
     shape = _tiled(x.shape, times)
     return jnp.tile(x, times).reshape(shape)
@@ -47,7 +52,15 @@ def _expanded(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
     return new
 
 
-@register("expand")
+def _expands_by_row(x: Operand, *, shape: Any) -> bool:
+    if not isinstance(shape, tuple):
+        return False
+    if x.has_rows:
+        return len(shape) == len(x.shape) and shape[0] in (-1, None)
+    return shape[:1] == (None,) and (len(x.shape) < len(shape) or x.shape[0] == 1)
+
+
+@register("expand", rows_independent=_expands_by_row, rows_attr="shape")
 def expand(x: Array, *, shape: tuple[int, ...]) -> Array:
     # A forecast takes an unknown size to be the input's. Here it stays, for JAX to refuse.
     pairs = zip(shape, _expanded(x.shape, shape), strict=True)
@@ -63,7 +76,7 @@ def broadcast_together(*xs: Array) -> list[Array]:
     return list(jnp.broadcast_arrays(*xs))
 
 
-@register("repeat_each")
+@register("repeat_each", rows_independent=along_axis)
 def repeat_each(x: Array, *, times: int, axis: int) -> Array:
     if times < 0:
         raise ValueError(f"the repeat count must not be negative, unlike {times}.")

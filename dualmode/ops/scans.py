@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.ops.extremes import settled
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import along_axis
 
 
 def _scanned(x: Array, axis: int | None) -> tuple[Array, int, tuple[int, ...]]:
@@ -17,13 +18,13 @@ def _scanned(x: Array, axis: int | None) -> tuple[Array, int, tuple[int, ...]]:
     return jnp.atleast_1d(x), normalize_axis_index(axis, max(x.ndim, 1)), x.shape
 
 
-@register("cumsum", precision="full")
+@register("cumsum", precision="full", rows_independent=along_axis)
 def cumsum(x: Array, *, axis: int | None) -> Array:
     x, axis, shape = _scanned(x, axis)
     return lax.cumsum(x, axis).reshape(shape)
 
 
-@register("cumprod", precision="full")
+@register("cumprod", precision="full", rows_independent=along_axis)
 def cumprod(x: Array, *, axis: int | None) -> Array:
     x, axis, shape = _scanned(x, axis)
     return lax.cumprod(x, axis).reshape(shape)

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.foundation.sizes import at_least, describe, is_unknown
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Operand, register
+from dualmode.ops.row_rules import along_axes, along_axis, avoids_rows, first_alone
 
 
 def _reshaped(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
@@ -48,7 +49,17 @@ def _copies_fit(old: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
     return any(size == 0 and old[axis] == 0 for axis, size in enumerate(shape))
 
 
-@register("reshape", is_view=True, only_reshapes=True)
+def _reshapes_by_row(x: Operand, *, shape: Any) -> bool:
+    """The first size may stand for the batch in any way, so long as the rest account for exactly one row."""
+    if not x.has_rows or not isinstance(shape, tuple) or not shape or (type(shape[0]) is int and shape[0] > 0):
+        return False
+    rest = [x.shape[axis] if size == 0 and axis < len(x.shape) else size for axis, size in enumerate(shape)][1:]
+    if shape[0] in (0, None):
+        return True
+    return shape[0] == -1 and all(type(size) is int for size in rest) and math.prod(rest) == math.prod(x.shape[1:])
+
+
+@register("reshape", is_view=True, only_reshapes=True, rows_independent=_reshapes_by_row, rows_attr="shape")
 def reshape(x: Array, *, shape: tuple[int, ...]) -> Array:
     new = _reshaped(x.shape, shape)
     # JAX does not compare symbolic totals.
@@ -61,7 +72,11 @@ reshape.infers(lambda x, *, shape: [(_reshaped(x.shape, shape), x.dtype)])
 reshape.folds(reshape.kernel)
 
 
-@register("flatten", is_view=True, only_reshapes=True)
+def _flattens_by_row(x: Operand, *, start: Any, stop: Any) -> bool:
+    return avoids_rows([start], len(x.shape)) or start == stop
+
+
+@register("flatten", is_view=True, only_reshapes=True, rows_independent=_flattens_by_row)
 def flatten(x: Array, *, start: int, stop: int) -> Array:
     shape = x.shape or (1,)
     start, stop = normalize_axis_index(start, len(shape)), normalize_axis_index(stop, len(shape))
@@ -73,7 +88,7 @@ def flatten(x: Array, *, start: int, stop: int) -> Array:
 flatten.folds(flatten.kernel)
 
 
-@register("squeeze", is_view=True, only_reshapes=True)
+@register("squeeze", is_view=True, only_reshapes=True, rows_independent=along_axes)
 def squeeze(x: Array, *, axes: tuple[int, ...] | None) -> Array:
     """Axes whose size is not 1 stay."""
     chosen = range(x.ndim) if axes is None else [normalize_axis_index(axis, max(x.ndim, 1)) for axis in axes]
@@ -83,7 +98,11 @@ def squeeze(x: Array, *, axes: tuple[int, ...] | None) -> Array:
 squeeze.folds(squeeze.kernel)
 
 
-@register("unsqueeze", is_view=True, only_reshapes=True)
+def _unsqueezes_by_row(x: Operand, *, axes: Any) -> bool:
+    return all(type(at) is int and (at > 0 or -len(x.shape) <= at < 0) for at in axes)
+
+
+@register("unsqueeze", is_view=True, only_reshapes=True, rows_independent=_unsqueezes_by_row)
 def unsqueeze(x: Array, *, axes: tuple[int, ...]) -> Array:
     """The axes are inserted one after another."""
     shape = list(x.shape)
@@ -95,7 +114,7 @@ def unsqueeze(x: Array, *, axes: tuple[int, ...]) -> Array:
 unsqueeze.folds(unsqueeze.kernel)
 
 
-@register("transpose", is_view=True)
+@register("transpose", is_view=True, rows_independent=lambda x, *, perm: perm[0] == 0)
 def transpose(x: Array, *, perm: tuple[int, ...]) -> Array:
     return jnp.transpose(x, perm)
 
@@ -110,7 +129,7 @@ def diagonal(x: Array, *, offset: int, axes: tuple[int, int]) -> Array:
     return jnp.diagonal(x, offset, *axes)
 
 
-@register("flip")
+@register("flip", rows_independent=along_axes)
 def flip(x: Array, *, axes: tuple[int, ...]) -> Array:
     return lax.rev(x, sorted({normalize_axis_index(axis, x.ndim) for axis in axes})) if x.ndim else x
 
@@ -135,7 +154,7 @@ def reinterpret(x: Array, *, dtype: str) -> Array:
     return x.view(numpy_dtype(dtype))
 
 
-@register("concat")
+@register("concat", rows_independent=along_axis)
 def concat(*xs: Array, axis: int) -> Array:
     return jnp.concatenate(xs, axis)
 
@@ -143,7 +162,11 @@ def concat(*xs: Array, axis: int) -> Array:
 concat.folds(lambda *xs, axis: np.concatenate(xs, axis))
 
 
-@register("stack")
+def _stacks_by_row(*xs: Operand, axis: Any) -> bool:
+    return all(x.has_rows and avoids_rows([axis], len(x.shape) + 1) for x in xs)
+
+
+@register("stack", rows_independent=_stacks_by_row)
 def stack(*xs: Array, axis: int) -> Array:
     return jnp.stack(xs, axis)
 
@@ -165,7 +188,13 @@ def _check_positions(shape: tuple[Any, ...], index: tuple[Any, ...]) -> None:
             raise IndexError(f"index {item} is out of bounds for an axis with size {size}")
 
 
-@register("subscript", is_view=True)
+def _subscripts_by_row(x: Operand, *, index: tuple[Any, ...]) -> bool:
+    if index[:1] == ("...",):
+        return sum(item is not None for item in index[1:]) < len(x.shape)
+    return not index or index[0] in ((None, None, None), (None, None, 1), (0, None, None), (0, None, 1))
+
+
+@register("subscript", is_view=True, rows_independent=_subscripts_by_row)
 def subscript(x: Array, *, index: tuple[Any, ...]) -> Array:
     """Basic indexing. Each item is an integer, None, "..." or `(start, stop, step)`."""
     if any(map(is_unknown, x.shape)):
@@ -178,7 +207,11 @@ def subscript(x: Array, *, index: tuple[Any, ...]) -> Array:
 subscript.folds(lambda x, *, index: x[as_subscript(index)])
 
 
-@register("window", is_view=True)
+def _slices_by_row(x: Operand, *starts: Operand, axes: Any, lengths: Any) -> bool:
+    return first_alone(x, *starts) and along_axes(x, axes=axes)
+
+
+@register("window", is_view=True, rows_independent=_slices_by_row)
 def window(x: Array, *starts: Array, axes: tuple[int, ...], lengths: tuple[int | None, ...]) -> Array:
     """A slice known to be in range. A length of None drops the axis.
 

@@ -10,6 +10,7 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import along_axis
 
 
 def _order(x: Array, axis: int = -1, descending: bool = False) -> Array:
@@ -34,18 +35,18 @@ def _check_rank(k: int, rows: Array, least: int) -> None:
         raise ValueError(f"k must be from {least} to the size of the axis, {rows.shape[-1]}, but it is {k}.")
 
 
-@register("sort")
+@register("sort", rows_independent=along_axis)
 def sort(x: Array, *, axis: int, descending: bool) -> Array:
     return jnp.sort(jnp.atleast_1d(x), axis, descending=descending).reshape(x.shape)
 
 
-@register("argsort", differentiable=False)
+@register("argsort", differentiable=False, rows_independent=along_axis)
 def argsort(x: Array, *, axis: int, descending: bool) -> Array:
     axis = normalize_axis_index(axis, max(x.ndim, 1))
     return _order(jnp.atleast_1d(x), axis, descending).astype(jnp.int64).reshape(x.shape)
 
 
-@register("topk")
+@register("topk", rows_independent=along_axis)
 def topk(x: Array, *, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
     def choose(rows: Array) -> Array:
         _check_rank(k, rows, least=0)

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.sizes import describe, is_unknown
 from dualmode.ops.registry import register
+from dualmode.ops.row_rules import along_axis
 
 
 def _piece_sizes(total: Any, sections: int | tuple[Any, ...]) -> list[Any]:
@@ -28,7 +29,7 @@ def _piece_sizes(total: Any, sections: int | tuple[Any, ...]) -> list[Any]:
     return sizes
 
 
-@register("split")
+@register("split", rows_independent=along_axis)
 def split(x: Array, *, sections: int | tuple[int, ...], axis: int) -> list[Array]:
     """`sections` is a number of equal pieces, or their sizes, of which one may be -1."""
     axis = normalize_axis_index(axis, x.ndim)
@@ -48,7 +49,7 @@ def _split_sizes(x: np.ndarray, *, sections: Any, axis: int) -> Any:
     return np.split(x, list(itertools.accumulate(_piece_sizes(x.shape[axis], sections)))[:-1], axis)
 
 
-@register("split_at")
+@register("split_at", rows_independent=along_axis)
 def split_at(x: Array, *, cuts: int | tuple[int, ...], axis: int) -> list[Array]:
     """`cuts` is a number of nearly equal pieces, the longer ones first, or the positions to cut at."""
     axis = normalize_axis_index(axis, x.ndim)
@@ -65,7 +66,7 @@ def _require_count(size: Any, count: int) -> None:
         raise ValueError(f"the axis has {size} entries, not {count}.")
 
 
-@register("unstack")
+@register("unstack", rows_independent=along_axis)
 def unstack(x: Array, *, axis: int, count: int) -> list[Array]:
     _require_count(x.shape[normalize_axis_index(axis, x.ndim)], count)
     return list(jnp.unstack(x, axis=axis))

@@ -81,7 +81,7 @@ class _Conversion:
 
     def lowered_inputs(self, node: Node) -> list[Any]:
         """Normalizations take their scales and statistics in float32, whatever the precision of the data."""
-        return list(node.inputs[:1] if node.op.name.endswith("_norm") and node.op.precision == "kept" else node.inputs)
+        return list(node.inputs[:1] if node.op.has_wide_weights else node.inputs)
 
     def replay(self, node: Node, values: dict[Var, Tensor]) -> None:
         converts = self.converts(node)
@@ -105,7 +105,7 @@ class _Conversion:
     @staticmethod
     def is_data(node: Node) -> bool:
         """False for a cast to float32, which is meant, and for what has no float operand, such as a constant."""
-        return node.op.name != "cast" and any(isinstance(atom, Var) and atom.aval.inexact for atom in node.inputs)
+        return not node.op.sets_dtype and any(isinstance(atom, Var) and atom.aval.inexact for atom in node.inputs)
 
 
 def _half(dtype: DTypeLike) -> np.dtype[Any]:

@@ -24,7 +24,6 @@ from dualmode.static.scope import DenseTensor
 
 _LENGTHS, _STEPS = "@LOD", "@STEPS"
 _SMALLEST_BUCKET = 8
-_NEW_ROWS = (ragged.pad_sequences, ragged.unpad_sequences, ragged.split_rows)
 
 
 class Level(NamedTuple):
@@ -81,7 +80,7 @@ def with_lengths_fed(recorder: Recorder, feed: Mapping[str, Any]) -> tuple[dict[
 
 def _keeps_rows(node: Node, source: Atom, result: Var) -> bool:
     before, after = source.aval.shape[:1], result.aval.shape[:1]
-    if not (isinstance(source, Var) and before and after) or node.op in _NEW_ROWS:
+    if not (isinstance(source, Var) and before and after) or node.op.regroups_rows:
         return False
     if before == after:
         return True

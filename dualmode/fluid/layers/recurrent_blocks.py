@@ -185,7 +185,7 @@ class DynamicRNN(_Recurrence):
         arguments = [var for var, _ in frame.arguments]
         graph = frame.graph(arguments, frame.atoms([*self._updates.values(), *self._outputs]))
         for node in follow_rows(graph, arguments).mixing:
-            if node.op.name in ("sum", "mean", "batch_norm"):
+            if node.op.totals_rows:
                 raise NotImplementedError(
                     f"{node.site}: {node.op.name} looks across the sequences of a DynamicRNN's step, where those "
                     "that have ended would count too. Apply it to the RNN's output."

@@ -10,7 +10,15 @@ import jax
 from jax import Array
 
 from dualmode.ops.layouts import along
-from dualmode.ops.normalization import batch_norm, batch_norm_by, by_batch, by_batch_with_residuals, other_axes
+from dualmode.ops.normalization import (
+    batch_norm,
+    batch_norm_by,
+    by_batch,
+    by_batch_with_residuals,
+    other_axes,
+    padded_batch_norm,
+)
+from dualmode.ops.row_rules import Counts
 from dualmode.ops.tuned.layouts import with_channels_last
 
 
@@ -34,10 +42,6 @@ _with_two_sums = batch_norm.tunes("gpu", "numpy")(functools.partial(batch_norm_b
 batch_norm.tunes("cpu")(with_channels_last(_with_two_sums))
 
 
-def _on_padded_rows(counts: Any, *inputs: Array, **attrs: Any) -> Any:
-    assert batch_norm.padded_form is not None
-    return with_channels_last(functools.partial(batch_norm.padded_form.kernel, counts))(*inputs, **attrs)
-
-
-assert batch_norm.padded_form is not None
-batch_norm.padded_form.tuned["cpu"] = _on_padded_rows
+@padded_batch_norm.tunes("cpu")
+def _of_real_rows(counts: Counts, *inputs: Array, **attrs: Any) -> Any:
+    return with_channels_last(functools.partial(padded_batch_norm.kernel, counts))(*inputs, **attrs)
