@@ -28,5 +28,17 @@ def clean_state(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def compiled():
+    """Every sequence of ops is compiled whole, the first time."""
+    paddle.set_flags({"FLAGS_engine": "xla"})
+
+
+@pytest.fixture(params=["numpy", "xla"])
+def engine(request):
+    paddle.set_flags({"FLAGS_engine": request.param})
+    return request.param
+
+
+@pytest.fixture
 def op_by_op():
     paddle.set_flags({"FLAGS_op_by_op": True})

@@ -8,6 +8,7 @@ with symbols is traced at the real sizes, so errors never mention one.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -109,30 +110,19 @@ def _trace(op: Op, inputs: Sequence[Aval], attrs: Attrs, has_symbols: bool) -> t
         return jax.make_jaxpr(gradient if seeds else kernel)(*shapes), bool(faults), stage.notes
 
 
-class _Family:
-    """Calls of one op that differ only in their sizes."""
-
-    def __init__(self, sizes: Sequence[int]) -> None:
-        #: The sizes that have always been the same, and None for the others.
-        self.fixed: list[int | None] = list(sizes)
-
-
-_families: BoundedCache[Any, _Family] = BoundedCache(4096)
+#: For calls of one op that differ only in their sizes: those that have always been the same, and None for the others.
+_fixed_sizes: BoundedCache[Any, Sequence[int | None]] = BoundedCache(4096)
 #: False for a pattern that does not trace with symbols.
 _templates: BoundedCache[Any, _Template | bool] = BoundedCache(4096)
 
 
 def trace(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
     """Raises what the kernel does, if the shapes do not fit."""
-    count = len(inputs) - _seed_count(op, attrs)
-    sizes: list[int] = []
-    outline = [(aval.dtype, _without_sizes(aval.shape, 2, sizes)) for aval in inputs[:count]]
-    key = op, *outline, *(aval.dtype for aval in inputs[count:]), _without_sizes(attrs, _LEAST_OPEN_ATTRIBUTE, sizes)
-    family = _families.obtain(key, lambda: _Family(sizes))
-    fixed = family.fixed = [size if size == before else None for size, before in zip(sizes, family.fixed, strict=True)]
+    outline, sizes = _outline(op, inputs, attrs)
+    before = _fixed_sizes.get(outline) or sizes
+    fixed = _fixed_sizes.put(outline, [new if new == old else None for new, old in zip(sizes, before, strict=True)])
     is_open = None in fixed and not _is_foreign(op, attrs)
-    traced = with_symbols(op, inputs, attrs, sizes, fixed, family) if is_open else None
-    return traced or _Template(op, inputs, attrs).at(())  # type: ignore[return-value]
+    return (is_open and with_symbols(op, inputs, attrs, fixed)) or without_symbols(op, inputs, attrs)
 
 
 def _is_foreign(op: Op, attrs: Attrs) -> bool:
@@ -141,12 +131,16 @@ def _is_foreign(op: Op, attrs: Attrs) -> bool:
     return op.is_foreign or (op.staged and "op" in given and _is_foreign(OPS[given["op"]], given["attrs"]))
 
 
-def with_symbols(
-    op: Op, inputs: Sequence[Aval], attrs: Attrs, sizes: Sequence[int], fixed: Sequence[int | None], family: object
-) -> Traced | None:
-    """`sizes` are those of the inputs and then of the attributes. Each that is not `fixed` is a symbol."""
-    numbers: dict[int, int] = {}
-    pattern = [kept or ~numbers.setdefault(size, len(numbers)) for size, kept in zip(sizes, fixed, strict=True)]
+def without_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
+    traced = _Template(op, inputs, attrs).at(())
+    assert traced is not None
+    return traced
+
+
+def with_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs, fixed: Sequence[int | None] = ()) -> Traced | None:
+    """By the trace in which every size is a symbol unless it is `fixed`. None if there is no such trace."""
+    (outline, sizes), numbers = _outline(op, inputs, attrs), dict[int, int]()
+    pattern = [kept or ~numbers.setdefault(size, len(numbers)) for size, kept in itertools.zip_longest(sizes, fixed)]
     count = len(inputs) - _seed_count(op, attrs)
 
     def make() -> _Template | bool:
@@ -158,8 +152,15 @@ def with_symbols(
         except Exception:  # kernels need only work on numbers, and may fail in any way on symbols
             return False
 
-    template = _templates.obtain((family, *pattern), make)
+    template = _templates.obtain((outline, *pattern), make)
     return template.at(list(numbers), inputs[count:]) if isinstance(template, _Template) else None
+
+
+def _outline(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> tuple[Any, list[int]]:
+    """A call without its sizes, and those: the inputs' and then the attributes'."""
+    sizes: list[int] = []
+    shapes = [_without_sizes(aval.shape, 2, sizes) for aval in inputs[: len(inputs) - _seed_count(op, attrs)]]
+    return (op, *shapes, *[aval.dtype for aval in inputs], _without_sizes(attrs, _LEAST_OPEN_ATTRIBUTE, sizes)), sizes
 
 
 @functools.cache

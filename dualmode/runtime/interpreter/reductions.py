@@ -36,9 +36,24 @@ def _terms_in_a_row(x: Any, axes: Sequence[int]) -> int:
     return count
 
 
+def neutral(function: np.ufunc, dtype: Any) -> Any:
+    """What changes nothing under this function."""
+    if function.identity is not None:
+        return np.array(function.identity).astype(dtype)
+    if dtype.kind in "fb":
+        low, high = (-np.inf, np.inf) if dtype.kind == "f" else (False, True)
+    elif dtype.kind in "iu":
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    else:
+        raise NoNumpyForm(f"the order of {dtype}")
+    return low if function is np.maximum else high
+
+
 def _reduced(function: np.ufunc, x: Any, axes: Sequence[int]) -> Any:
     if x.size > 1024 and len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW:
         return functools.reduce(function, np.moveaxis(x, axes[0], 0))
+    if not x.size:
+        return function.reduce(x, tuple(axes), x.dtype, initial=neutral(function, x.dtype))
     return function.reduce(x, tuple(axes), x.dtype)
 
 

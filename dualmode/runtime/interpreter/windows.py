@@ -12,6 +12,7 @@ from dualmode.runtime.interpreter.elementwise import select
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.layout import copied, pad
 from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, chooses
+from dualmode.runtime.interpreter.reductions import neutral
 
 #: Past this width, one reduction over a view of the windows beats a pass for each element.
 _MOST_PASSES = 16
@@ -31,16 +32,6 @@ def taps(window: Sequence[int], gaps: Sequence[int], strides: Sequence[int], cou
     return itertools.product(*by_axis)
 
 
-def _neutral(combine: np.ufunc, dtype: Any) -> Any:
-    if combine is np.add:
-        return 0
-    if dtype.kind == "f":
-        return -np.inf if combine is np.maximum else np.inf
-    if dtype.kind not in "iu":
-        raise NoNumpyForm(f"windows of {dtype}")
-    return np.iinfo(dtype).min if combine is np.maximum else np.iinfo(dtype).max
-
-
 @chooses("reduce_window_sum", "reduce_window_max", "reduce_window_min", is_arithmetic=True, nanoseconds=1.2)
 def _reduce_window(equation: Equation) -> Function:
     combine = {"sum": np.add, "max": np.maximum, "min": np.minimum}[equation.name[-3:]]
@@ -57,7 +48,7 @@ def _reduce_window(equation: Equation) -> Function:
     ) -> Any:
         if 0 in result_shape:
             return np.empty(result_shape, x.dtype)
-        y = padded(x, _neutral(combine, x.dtype), padding, base_dilation)
+        y = padded(x, neutral(combine, x.dtype), padding, base_dilation)
         # A window is a product of intervals, so its axes are reduced one after another.
         for axis, sizes in enumerate(
             zip(window_dimensions, window_dilation, window_strides, result_shape, strict=True)
@@ -90,7 +81,7 @@ def _select_and_scatter_add(equation: Equation) -> Function:
         if not seeds.size:
             return np.zeros(x.shape, x.dtype)
         ones, zero = (1,) * x.ndim, np.zeros((), x.dtype)
-        wide = padded(x, _neutral(combine, x.dtype), padding, ones)
+        wide = padded(x, neutral(combine, x.dtype), padding, ones)
         places = list(taps(window_dimensions, ones, window_strides, seeds.shape))
         elements = [copied(wide[place]) for place in places]
         extreme = copied(elements[0])
