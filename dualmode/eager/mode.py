@@ -15,7 +15,7 @@ from dualmode.core.context import Mode, ThreadState, state
 from dualmode.core.frame import describe_shape
 from dualmode.core.gradients import gradient_of
 from dualmode.core.placing import target_for
-from dualmode.core.replay import HostDriver
+from dualmode.core.replay import HostDriver, reaching_all_paths
 from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap, wrap_results
@@ -122,7 +122,7 @@ class EagerMode(Mode):
         finally:
             _queue.batch.work = outer
         call.note_driven(before, work)
-        return outputs
+        return reaching_all_paths(call.op, call.attrs, inputs, outputs) if is_tracked and call.op.has_paths else outputs
 
     def _find_call(self, op: Op, values: Sequence[Any], attrs: dict[str, Any]) -> Call:
         for value in values:

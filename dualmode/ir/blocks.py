@@ -57,7 +57,7 @@ run_program.drive = lambda host, *inputs, program: host.run(program, inputs)
 run_program.reach = lambda *, program: program.reach
 
 
-@register("cond", staged=True, trim=trimming.trim_cond)
+@register("cond", staged=True, has_paths=True, trim=trimming.trim_cond)
 def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:
     taken = _truth(condition)
     if known := stage.known_input(0):
@@ -94,7 +94,7 @@ def _refuse_to_differentiate(primals: Any, tangents: Any) -> Any:
     raise NotStageable("XLA keeps no history of a loop of unknown length, and its gradient needs one")
 
 
-@register("while", staged=True, trim=trimming.trim_while)
+@register("while", staged=True, has_paths=True, trim=trimming.trim_while)
 def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
     """`body` maps the carried values and then the captured ones to the next condition and the next carried values."""
     count = len(body.outputs) - 1
@@ -133,7 +133,7 @@ def _drive_while(host: Any, condition: Any, *inputs: Any, body: Graph) -> Sequen
 while_loop.drive = _drive_while
 
 
-@register("scan", staged=True)
+@register("scan", staged=True, has_paths=True)
 def scan(stage: Stage, *inputs: Any, body: Graph, carried: int, scanned: int) -> Any:
     """The inputs are the first carried values, those walked along their first axis, and the captured ones.
 

@@ -19,7 +19,7 @@ _PASSES = {
 }
 
 
-@register("fourier", precision="full")
+@register("fourier", precision="full", needs_real_sizes=True)
 def fourier(x: Array, *, kind: str, sizes: tuple[int, ...] | None, axes: tuple[int, ...], norm: str) -> Array:
     axes = normalize_axis_tuple(axes, x.ndim)
     if sizes is not None and (len(sizes) != len(axes) or min(sizes) < 1):

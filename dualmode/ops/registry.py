@@ -104,12 +104,16 @@ class Op:
     ranks_attr: str | None = None
     #: The kernel is a user's code. It is traced as it would be by itself, and only ever run at the sizes of its trace.
     is_foreign: bool = False
+    #: JAX's own rules for it ask whether a size equals a number, to which a symbol silently answers no.
+    needs_real_sizes: bool = False
     #: Why no file can hold the op, if so.
     save_refusal: str | None = None
     #: The kernel's first parameter is the `Stage` being lowered, and it returns `(outputs, fault)`.
     staged: bool = False
     #: Each element of the results follows from that element of the broadcast inputs alone, whatever their shapes.
     is_elementwise: bool = False
+    #: Which of its blocks run, or how often, depends on the inputs.
+    has_paths: bool = False
     #: It is the one gradient op, whose attributes name the op that it differentiates.
     is_gradient: bool = False
     #: By platform, a faster kernel with the same parameters and results.

@@ -43,7 +43,7 @@ class Work:
 
 
 class Call:
-    """An op that owns blocks starts out driven by the host, one inner op at a time, and is staged once that has paid."""
+    """An op that owns blocks is driven by the host, one inner op at a time, until it has earned being staged."""
 
     def __init__(self, op: Op, inputs: Sequence[Aval], attrs: Attrs) -> None:
         self.op, self.inputs, self.attrs = op, tuple(inputs), attrs

@@ -106,11 +106,11 @@ class Executable:
     def _is_due(self, use: _Use, wanted: Wanted, urgency: Urgency) -> bool:
         if urgency is Urgency.AT_ONCE:
             return True
-        if self.has_blocks and urgency > Urgency.LOW:
-            # Its blocks have earned a compile. One for all the steps saves another, unless their neighbours vary.
-            if (len(self.steps) == 1 and urgency is Urgency.HIGH) or self._is_among_few(wanted):
-                return True
-        if urgency is Urgency.HIGH and wanted.target is not None and wanted.target.is_spread:
+        is_spread = wanted.target is not None and wanted.target.is_spread
+        if urgency is Urgency.HIGH and (is_spread or (self.has_blocks and len(self.steps) == 1)):
+            return True
+        # Its blocks have earned a compile. One for all the steps saves another, unless their neighbours vary.
+        if self.has_blocks and urgency > Urgency.LOW and self._is_among_few(wanted):
             return True
         if not costs.interprets(wanted.target):
             return self._has_repeated() and not costs.is_too_long(self.size, self.seconds)
@@ -118,9 +118,8 @@ class Executable:
         return costs.has_paid(use.spent, self.size) and not costs.is_too_long(self.size, self.seconds)
 
     def _is_among_few(self, wanted: Wanted) -> bool:
-        is_affordable = not costs.is_too_long(
-            sum(c.traced.size for c, _, _ in self.steps if not c.has_blocks), self.seconds
-        )
+        size = sum(call.traced.size for call, _, _ in self.steps if not call.has_blocks)
+        is_affordable = not costs.is_too_long(size, self.seconds)
         return costs.interprets(wanted.target) and is_affordable and self.variant.number <= _FREE_VARIANTS
 
     def _has_repeated(self) -> bool:
@@ -154,9 +153,10 @@ class Executable:
         return f"{len(self.steps)} ops: {cause}"
 
     def _stepwise(self, use: _Use, wanted: Wanted, compiled: dict[int, Stretch]) -> Stepwise:
-        key = costs.interprets(wanted.target), *((start, each.fused) for start, each in compiled.items())
+        interprets = costs.interprets(wanted.target)
+        key = interprets, *((start, each.fused) for start, each in compiled.items())
         if (runner := use.stepwise.get(key)) is None:
-            runner = Stepwise(self.steps, wanted, key[0], compiled)
+            runner = Stepwise(self.steps, wanted, interprets, compiled)
             use.stepwise = {key: runner} if self.sightings > 1 else {}
         return runner
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class Stepwise:
         """`stretches` are by their first step."""
         self.steps, self.wanted, self.interprets = steps, wanted, interprets
         self.slot_count = steps[-1][2] + len(steps[-1][0].outputs)
-        self.on_device: Collection[int] = set()
+        self.on_device = set[int]()
         self.uncompiled: list[Call] = []
         self.units = self._needed(stretches or {})
 
@@ -76,7 +76,7 @@ class Stepwise:
             units.append(_Unit(index, run, inputs, outputs, [slot for slot in (*inputs, *outputs) if slot not in live]))
             live.update(inputs)
             if uses_xla:
-                self.on_device.update(~slot for slot in inputs if slot < 0)  # type: ignore[attr-defined]
+                self.on_device.update(~slot for slot in inputs if slot < 0)
         return units[::-1]
 
     def _on_engine(self, arrays: Sequence[Any]) -> Sequence[Any]:

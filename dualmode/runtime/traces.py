@@ -121,14 +121,14 @@ def trace(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
     outline, sizes = _outline(op, inputs, attrs)
     before = _fixed_sizes.get(outline) or sizes
     fixed = _fixed_sizes.put(outline, [new if new == old else None for new, old in zip(sizes, before, strict=True)])
-    is_open = None in fixed and not _is_foreign(op, attrs)
-    return (is_open and with_symbols(op, inputs, attrs, fixed)) or without_symbols(op, inputs, attrs)
+    return (None in fixed and with_symbols(op, inputs, attrs, fixed)) or without_symbols(op, inputs, attrs)
 
 
-def _is_foreign(op: Op, attrs: Attrs) -> bool:
+def _needs_real_sizes(op: Op, attrs: Attrs) -> bool:
     """Of an op, or of the one that it wraps."""
     given = dict(attrs)
-    return op.is_foreign or (op.staged and "op" in given and _is_foreign(OPS[given["op"]], given["attrs"]))
+    wraps = op.staged and "op" in given
+    return op.is_foreign or op.needs_real_sizes or (wraps and _needs_real_sizes(OPS[given["op"]], given["attrs"]))
 
 
 def without_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
@@ -139,6 +139,8 @@ def without_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
 
 def with_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs, fixed: Sequence[int | None] = ()) -> Traced | None:
     """By the trace in which every size is a symbol unless it is `fixed`. None if there is no such trace."""
+    if _needs_real_sizes(op, attrs):
+        return None
     (outline, sizes), numbers = _outline(op, inputs, attrs), dict[int, int]()
     pattern = [kept or ~numbers.setdefault(size, len(numbers)) for size, kept in itertools.zip_longest(sizes, fixed)]
     count = len(inputs) - _seed_count(op, attrs)

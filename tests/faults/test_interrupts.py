@@ -59,9 +59,9 @@ def interrupted(step, tried):
 
 
 @pytest.mark.parametrize("training", [eager_training, static_training])
-@pytest.mark.parametrize("op_by_op", [False, True])
-def test_an_interrupted_step_is_applied_wholly_or_not_at_all(training, op_by_op):
-    paddle.set_flags({"FLAGS_op_by_op": op_by_op})
+@pytest.mark.parametrize("flags", [{"FLAGS_engine": "numpy"}, {"FLAGS_engine": "xla"}, {"FLAGS_op_by_op": True}])
+def test_an_interrupted_step_is_applied_wholly_or_not_at_all(training, flags):
+    paddle.set_flags(flags)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     (step, tensors), tried, outcomes = training(), set(), set()
     try:

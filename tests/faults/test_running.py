@@ -12,14 +12,13 @@ import pytest
 
 import dualmode as paddle
 from dualmode import nn, static
-from dualmode.foundation import trace_budget
 from dualmode.inference import Predictor
 from dualmode.runtime import compiler
 
 X = np.ones((2, 3), "float32")
 
 
-def test_threads_that_train_trace_and_serve_leave_each_other_alone():
+def test_threads_that_train_trace_and_serve_leave_each_other_alone(engine):
     nets = [nn.Linear(3, 1, paddle.ParamAttr(initializer=nn.initializer.Constant(0.5))) for _ in range(4)]
     paddle.jit.save(nets[0], "model", [static.InputSpec([None, 3])])
     predictor = Predictor("model")
@@ -69,7 +68,7 @@ def test_the_first_op_to_make_a_nan_or_an_infinity_is_named():
 def test_a_damaged_or_shared_compile_cache_costs_only_time():
     def run(folder):
         code = "import dualmode as paddle; print((paddle.to_tensor([2.0]) ** 3).item())"
-        environment = os.environ | {"DUALMODE_CACHE_DIR": folder}
+        environment = os.environ | {"DUALMODE_CACHE_DIR": folder, "FLAGS_engine": "xla"}
         assert subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True).stdout == b"8.0\n"
         return list(Path(folder).glob("*-cache"))
 
@@ -84,14 +83,13 @@ def test_a_damaged_or_shared_compile_cache_costs_only_time():
     assert run("shared") == run("a file/cache") == []
 
 
-def test_old_traces_are_dropped_and_compiled_code_is_kept(monkeypatch):
+def test_new_shapes_leave_the_users_own_jit_alone(engine):
     traces, x = [], paddle.to_tensor(X)
     mine = jax.jit(lambda: traces.append(None))
     mine()
     assert x.cumsum(1).sum().item() == 12
-    monkeypatch.setattr(trace_budget, "LIMIT_SECONDS", 0)
-    assert paddle.ones([3, 5, 7, 11]).cumsum(2).max().item() == 7
+    assert [paddle.ones([3, size]).cumsum(1).max().item() for size in range(2, 12)] == list(range(2, 12))
     compiled = compiler.compile_count()
     assert x.cumsum(1).sum().item() == 12 and compiler.compile_count() == compiled
     mine()
-    assert len(traces) == 2
+    assert len(traces) == 1

@@ -7,10 +7,13 @@ import pytest
 
 import dualmode as paddle
 from dualmode import nn
-from dualmode.eager import batch, history, mode, sequence
+from dualmode.eager import batch, mode
 from dualmode.errors import KernelFault, ShapeError
 from dualmode.nn import functional as F
 from dualmode.runtime.compiler import compile_count
+from dualmode.runtime.executable import FUSE_AT_SIGHTING
+from dualmode.runtime.fused import Fused
+from dualmode.runtime.stepwise import Stepwise
 
 
 class Trainer:
@@ -30,7 +33,7 @@ class Trainer:
         return {key: each.numpy() for key, each in (self.net.state_dict() | self.optimizer.state_dict()).items()}
 
 
-def test_nothing_compiles_after_warm_up_while_the_learning_rate_changes():
+def test_nothing_compiles_after_warm_up_while_the_learning_rate_changes(compiled):
     trainer = Trainer()
     for step in range(30):
         if step == 5:
@@ -40,17 +43,17 @@ def test_nothing_compiles_after_warm_up_while_the_learning_rate_changes():
     assert compile_count() == warm
 
 
-def test_a_warm_step_is_one_compiled_call(monkeypatch):
-    trainer, calls, run = Trainer(), [], sequence.Fused.run
+def test_a_warm_step_is_one_compiled_call(monkeypatch, compiled):
+    trainer, calls, run = Trainer(), [], Fused.run
     for _ in range(5):
         trainer.step()
-    monkeypatch.setattr(batch, "run_op_by_op", None)
-    monkeypatch.setattr(sequence.Fused, "run", lambda *arguments: calls.append(1) or run(*arguments))
+    monkeypatch.setattr(Stepwise, "run", None)
+    monkeypatch.setattr(Fused, "run", lambda *arguments: calls.append(1) or run(*arguments))
     trainer.step()
     assert len(calls) == 1
 
 
-def test_a_scalar_that_starts_to_vary_is_not_frozen_and_stops_compiling():
+def test_a_scalar_that_starts_to_vary_is_not_frozen_and_stops_compiling(compiled):
     x = paddle.ones([5])
     for step, factor in enumerate([2.0] * 5 + [0.0, -0.0, *map(float, range(3, 20))]):
         if step == 10:
@@ -60,7 +63,7 @@ def test_a_scalar_that_starts_to_vary_is_not_frozen_and_stops_compiling():
     assert compile_count() == warm
 
 
-def test_a_loop_over_rows_compiles_once():
+def test_a_loop_over_rows_compiles_once(compiled):
     x = paddle.to_tensor(np.arange(60.0).reshape(20, 3))
     x[0].numpy()
     warm = compile_count()
@@ -68,7 +71,7 @@ def test_a_loop_over_rows_compiles_once():
     assert compile_count() == warm
 
 
-def test_old_parameters_are_donated_unless_someone_holds_them():
+def test_old_parameters_are_donated_unless_someone_holds_them(compiled):
     trainer = Trainer()
     for _ in range(5):
         trainer.step()
@@ -87,7 +90,7 @@ def test_shape_mistakes_raise_at_the_call():
         paddle.ones([2, 3]) + paddle.ones([4])
 
 
-def test_a_fault_names_the_line_and_poisons_only_what_depends_on_it():
+def test_a_fault_names_the_line_and_poisons_only_what_depends_on_it(engine):
     table = paddle.ones([3, 2])
     bad, line = F.embedding(paddle.to_tensor([7]), table) * 2, sys._getframe().f_lineno
     good = table + 1
@@ -97,15 +100,15 @@ def test_a_fault_names_the_line_and_poisons_only_what_depends_on_it():
     assert good.tolist() == [[2, 2]] * 3
 
 
-def test_a_fault_in_an_unused_result_is_still_raised():
-    for _ in range(history.FUSE_AT_SIGHTING + 1):
+def test_a_fault_in_an_unused_result_is_still_raised(engine):
+    for _ in range(FUSE_AT_SIGHTING + 1):
         F.embedding(paddle.to_tensor([7]), paddle.ones([3, 2]))
         with pytest.raises(KernelFault):
             paddle.ones([2]).numpy()
 
 
 @pytest.mark.parametrize("warm_steps", [1, 6])
-def test_a_faulty_step_changes_no_state(warm_steps):
+def test_a_faulty_step_changes_no_state(warm_steps, engine):
     trainer = Trainer()
     for _ in range(warm_steps):
         trainer.step()
@@ -122,7 +125,7 @@ def test_an_interrupted_flush_is_run_by_the_next_read(monkeypatch):
 
     x = paddle.ones([2]) * 3
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(batch, "fused_form", interrupt)
+        patch.setattr(batch, "executable_for", interrupt)
         x.numpy()
     assert (x + 1).tolist() == [4, 4]
 
@@ -144,7 +147,7 @@ def test_another_thread_can_use_a_pending_tensor():
     assert (x * 2).tolist() == [6, 6]
 
 
-def test_arrays_are_copied_on_the_way_in_and_out():
+def test_arrays_are_copied_on_the_way_in_and_out(engine):
     array = np.ones(3, "float32")
     doubled = paddle.to_tensor(array) * 2
     array[:] = 5

@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dualmode as paddle
 from dualmode import nn, profiler
-from dualmode.eager import history
+from dualmode.runtime import variants
 
 
 def test_ops_are_timed_under_their_layers_in_both_directions(capsys):
@@ -25,20 +26,16 @@ def test_ops_are_timed_under_their_layers_in_both_directions(capsys):
 
 
 def test_the_report_says_what_was_compiled_and_why():
-    x = paddle.to_tensor([[1.0] * 17] * 3)
-    for number in (1, 1, 1, 2):
+    x = paddle.to_tensor(np.ones((300, 1700), "float32"))
+    for number in [1] * 100 + [2]:
         (x.erf() * number).numpy()
     report = profiler.compile_report(limit=10_000)
-    for reason in (
-        "erf, first call with float32[3, 17]",
-        "2 ops: it repeats",
-        "2 ops: a Python number has begun to vary",
-    ):
+    for reason in ("2 ops: it repeats", "2 ops: a Python number has begun to vary"):
         assert any(reason in line and "test_profiling.py" in line for line in report.splitlines())
 
 
-def test_a_loop_that_keeps_compiling_is_named_once(monkeypatch):
-    monkeypatch.setattr(history._Family, "has_warned", False)
+def test_a_loop_that_keeps_compiling_is_named_once(monkeypatch, compiled):
+    monkeypatch.setattr(variants._Family, "has_warned", False)
     with pytest.warns(UserWarning, match=r"keeps compiling.*sinh gets \[float32\[16\]\]") as caught:
         for size in range(1, 20):
             x = paddle.to_tensor([0.0] * size)

@@ -1,4 +1,4 @@
-"""Random programs of ops, branches and loops: eager, converted and reloaded agree in results and gradients."""
+"""Random programs of ops, branches and loops: eager, converted and reloaded agree, on both engines."""
 
 import os
 import random
@@ -76,9 +76,9 @@ class Writer:
 
 
 class Model(paddle.nn.Layer):
-    def __init__(self, source):
+    def __init__(self, source, weight=None):
         super().__init__()
-        self.weight = self.create_parameter([1])
+        self.weight = self.create_parameter([1]) if weight is None else weight
         file = Path("program.py").absolute()
         file.write_text(source)
         self.program = runpy.run_path(str(file), {"paddle": paddle, "weight": self.weight})["program"]
@@ -101,9 +101,15 @@ def test_a_random_program(seed):
     model = Model(source)
     arrays = [np.random.default_rng([seed, size]).uniform(-1, 1, size) for size in (3, 3, 2)]
     arrays[1] = -arrays[1]
-    wanted = [answers(model, array) for array in arrays]
+    paddle.set_flags({"FLAGS_engine": "numpy"})
+    wanted = [[each.numpy() for each in answers(model, array)] for array in arrays]
     paddle.jit.save(model, "model", specs, check=False)
-    for other in (paddle.jit.load("model"), paddle.jit.to_static(model, specs, full_graph=True)):
+    loaded, converted = (
+        paddle.jit.load("model"),
+        paddle.jit.to_static(Model(source, model.weight), specs, full_graph=True),
+    )
+    for engine, other in [("numpy", loaded), ("numpy", converted), ("xla", loaded), ("xla", model)]:
+        paddle.set_flags({"FLAGS_engine": engine})
         for array, expected in zip(arrays, wanted, strict=True):
             for got, want in zip(answers(other, array), expected, strict=True):
-                np.testing.assert_allclose(*np.broadcast_arrays(got.numpy(), want.numpy()), atol=1e-9, err_msg=source)
+                np.testing.assert_allclose(*np.broadcast_arrays(got.numpy(), want), atol=1e-9, err_msg=source)

@@ -98,7 +98,8 @@ def _scatter(equation: Equation) -> Function:
             _scatter_windows(result, corners, outside, updates.reshape(*batch, *window), combine)
         elif outside is None:
             starts = [corners[axis].item() if axis in corners else 0 for axis in range(x.ndim)]
-            place = result[(*(slice(at, at + span) for at, span in zip(starts, window, strict=True)), ...)]
+            index: Any = *(slice(at, at + span) for at, span in zip(starts, window, strict=True)), ...
+            place = result[index]
             place[...] = updates.reshape(window) if combine is None else combine(place, updates.reshape(window))
         return result.astype(dtype, copy=False)
 

@@ -1,4 +1,4 @@
-"""Decompositions, by the LAPACK routines that XLA calls, so that signs and pivots are the same. And Fourier transforms."""
+"""Fourier transforms, and decompositions by the LAPACK routines that XLA calls, so that signs and pivots agree."""
 
 from __future__ import annotations
 

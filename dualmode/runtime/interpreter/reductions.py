@@ -74,6 +74,7 @@ def _accumulation(function: np.ufunc) -> Function:
     return accumulate
 
 
+_function: np.ufunc
 for _name, _function in {"prod": np.multiply, "max": np.maximum, "min": np.minimum}.items():
     primitive(f"reduce_{_name}", is_arithmetic=True)(_reduction(_function))
 for _name, _function in {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}.items():

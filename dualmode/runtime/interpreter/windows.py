@@ -57,9 +57,8 @@ def _reduce_window(equation: Equation) -> Function:
             before = (slice(None),) * axis
             if width > _MOST_PASSES:
                 views = np.lib.stride_tricks.sliding_window_view(y, (width - 1) * gap + 1, axis)
-                y = combine.reduce(
-                    views[(*before, slice(0, count * stride, stride), ..., slice(0, None, gap))], -1, y.dtype
-                )
+                index: Any = *before, slice(0, count * stride, stride), ..., slice(0, None, gap)
+                y = combine.reduce(views[index], -1, y.dtype)
                 continue
             first, *others = (y[before + tap] for tap in taps([width], [gap], [stride], [count]))
             y = combine(first, others[0]) if others else first

@@ -5,8 +5,8 @@ import pytest
 
 import dualmode as paddle
 from dualmode import fluid, nn, static
-from dualmode.eager import sequence
 from dualmode.inference import Predictor
+from dualmode.runtime import fused
 
 ROWS = np.random.default_rng(0).normal(size=(3, 8, 3)).astype("float32")
 
@@ -80,9 +80,9 @@ def assert_close(got, wanted):
 
 @pytest.mark.parametrize("runner", [compiled, lambda main, loss: fluid.ParallelExecutor(False, loss.name, main).run])
 def test_a_batch_is_dealt_out_to_four_devices(runner, monkeypatch):
-    wanted, executables, compile_function = trained(plainly)[0], [], sequence.compile_function
+    wanted, executables, compile_function = trained(plainly)[0], [], fused.compile_function
     monkeypatch.setattr(
-        sequence, "compile_function", lambda *all: executables.append(compile_function(*all)) or executables[-1]
+        fused, "compile_function", lambda *all: executables.append(compile_function(*all)) or executables[-1]
     )
     got, _, state = trained(runner)
     assert_close(got, wanted)

@@ -11,7 +11,7 @@ import numpy as np
 import dualmode as paddle
 from dualmode import distributed, nn, static
 from dualmode.distributed import fleet
-from dualmode.eager import sequence
+from dualmode.runtime import executable
 
 STEPS = 10
 folder, fatal_step = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None
@@ -45,7 +45,8 @@ for step in range(saved["step"], STEPS):
         paddle.save(
             {"step": step + 1, "net": net.state_dict(), "optimizer": optimizer.state_dict()}, folder / "checkpoint"
         )
-fused = [each.executable for each in sequence._fused._recent.values()]
+uses = [use for each in executable._compiled._recent.values() for use in each.uses._recent.values()]
+fused = [use.fused.executable for use in uses if use.fused]
 is_compiled_in = any("all-reduce" in each.__wrapped__.as_text() for each in fused if hasattr(each, "__wrapped__"))
 
 paddle.seed(rank)

@@ -30,12 +30,12 @@ def uneven_branch(x):
 
 
 def grow(x, factor):
-    body = block(lambda x, factor: [(x * factor).sum() < 20, x * factor], x, factor)
-    return apply_many(blocks.while_loop, x.sum() < 20, x, factor, body=body)
+    body = block(lambda x, factor: [(x * factor).mean() < 7, x * factor], x, factor)
+    return apply_many(blocks.while_loop, x.mean() < 7, x, factor, body=body)
 
 
 def grow_in_numpy(x, factor):
-    while x.sum() < 20:
+    while x.mean() < 7:
         x = x * factor
     return x
 
