@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format stub compatibility gpu serve bench bench-cold bench-serving
+.PHONY: demo test test-slow lint format stub compatibility gpu serve bench bench-cold bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
 	$(BIN)/python examples/mnist/serve.py build/demo/digits
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 -m "not slow"
+
+test-slow: $(VENV)/.installed
+	$(BIN)/python -m pytest -q -n 2 -m slow
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

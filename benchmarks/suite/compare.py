@@ -31,6 +31,8 @@ class Bench:
 
     @contextlib.contextmanager
     def worker(self, engine, model, dropout=0.1, **environment):
+        if engine.startswith("baseline"):
+            engine, environment["PYTHONPATH"] = engine.replace("baseline", "dualmode"), self.options.baseline
         command = [self.python(engine), HERE / "worker.py", engine, model, str(dropout)]
         pipes = {
             "stdin": subprocess.PIPE,
@@ -51,14 +53,16 @@ class Bench:
             yield ask
 
     def engines(self, known):
-        return [engine for engine in known if not self.options.engines or engine in self.options.engines]
+        chosen = [engine for engine in known if not self.options.engines or engine in self.options.engines]
+        earlier = [each.replace("dualmode", "baseline") for each in chosen if each.startswith("dualmode")]
+        return chosen + (earlier if self.options.baseline else [])
 
     def race(self, label, workers, steps, batch=None, agree=True):
         starts = {engine: ask("first", steps, batch) for engine, ask in workers.items()}
         if agree:
             require_agreement(label, starts)
         found = {
-            engine: {"first_s": starts[engine]["seconds"][0], "setting": ask("tune"), "ms": []}
+            engine: {"first_s": starts[engine]["seconds"][0], **ask("settle"), "setting": ask("tune"), "ms": []}
             for engine, ask in workers.items()
         }
         for _ in range(self.options.rounds):
@@ -71,6 +75,7 @@ class Bench:
                 f"{label:20} {engine:19} {statistics.median(times):9.3f} ms ({min(times):.3f} to {max(times):.3f})",
                 f" first {each['first_s']:5.1f} s, of {steps}: {each['warm_up_s']:5.1f} s",
                 f" {each['peak_mib']:5.0f} MiB  {each['setting']}",
+                f"compiled by {each['settled_s']:.1f} s, in {each['compile_s']:.1f} s" if "compiles" in each else "",
                 flush=True,
             )
         return found
@@ -153,6 +158,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=MODELS)
     parser.add_argument("--engines", nargs="+", choices=TRAINING + SERVING)
+    parser.add_argument("--baseline", help="a checkout of another commit, to time beside this one")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cache", help="a compile cache to use, in place of an empty one")
     parser.add_argument("--output", type=Path, help="a JSON file to add the results to")

@@ -12,6 +12,8 @@ import time
 import numpy as np
 from models import WORKLOADS
 
+LONGEST_WARM_UP = 120
+
 
 def with_threads(step, set_threads):
     def run(threads, x, y):
@@ -42,7 +44,7 @@ def settings_of(engine, workload, dropout):
 
 class Worker:
     def __init__(self, engine, model, dropout):
-        self.workload = WORKLOADS[model]
+        self.workload, self.is_ours = WORKLOADS[model], engine.startswith("dualmode")
         self.settings = settings_of(engine, self.workload, float(dropout))
         self.step = next(iter(self.settings.values()))
 
@@ -56,6 +58,22 @@ class Worker:
             results.append(np.ravel(self.step(*data))[:20].tolist())
             seconds.append(time.perf_counter() - start)
         return {"results": results, "seconds": seconds}
+
+    def settle(self):
+        """Step until dualmode has compiled its work, and then nothing more for a while."""
+        if not self.is_ours:
+            return {}
+        profiler = importlib.import_module("dualmode.profiler")
+        start = latest = time.perf_counter()
+        count = quiet_steps = 0
+        while (now := time.perf_counter()) < start + LONGEST_WARM_UP:
+            if count and quiet_steps > 5 and now > latest + 1:
+                break
+            self.step(*next(self.batches))
+            words, quiet_steps = profiler.compile_report(limit=0).split(), quiet_steps + 1
+            if int(words[0]) > count:
+                count, quiet_steps, latest = int(words[0]), 0, time.perf_counter()
+        return {"settled_s": latest - start, "compiles": count, "compile_s": float(words[words.index("took") + 1])}
 
     def time(self, seconds, step=None):
         """Milliseconds a step, over at least this long."""

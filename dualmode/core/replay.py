@@ -6,8 +6,6 @@ eager code. While capturing, it inlines the graph.
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -126,25 +124,6 @@ class HostDriver:
             found[edge] if edge in found else _zeros_like(inputs[position])
             for edge, position in zip(targets, wrt, strict=True)
         ]
-
-
-def reaching_all_paths(op: Op, attrs: Attrs, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
-    """A driven op's outputs, with a gradient of zeros for what only a path not taken reads.
-
-    The staged op gives that, and an optimizer treats zeros differently from no gradient.
-    """
-    tracked = {at: snapshot(each) for at, each in enumerate(inputs) if not each._stop and each._value.aval.inexact}
-    masks = op.reach(**dict(attrs)) if op.reach else [-1] * len(outputs)
-    chosen = [index for index, mask in enumerate(masks) if any(mask >> at & 1 for at in tracked)]
-
-    def pullback(cotangents: dict[int, Tensor]) -> list[Tensor | None]:
-        reached = functools.reduce(operator.or_, (masks[chosen[index]] for index in cotangents))
-        zeros = [_zeros_like(each) if reached >> at & 1 else None for at, each in tracked.items()]
-        return [*map(cotangents.get, range(len(chosen))), *zeros]
-
-    results = [outputs[index] for index in chosen]
-    relinked = dict(zip(chosen, linked(results, [*results, *tracked.values()], pullback), strict=True))
-    return [relinked.get(index, each) for index, each in enumerate(outputs)]
 
 
 def _zeros_like(tensor: Tensor) -> Tensor:

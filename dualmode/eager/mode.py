@@ -15,7 +15,7 @@ from dualmode.core.context import Mode, ThreadState, state
 from dualmode.core.frame import describe_shape
 from dualmode.core.gradients import gradient_of
 from dualmode.core.placing import target_for
-from dualmode.core.replay import HostDriver, reaching_all_paths
+from dualmode.core.replay import HostDriver
 from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap, wrap_results
@@ -74,6 +74,9 @@ class EagerMode(Mode):
                 results = self._defer(call, values)
             elif batch.is_full:
                 self.flush()
+        elif op.drive and is_tracked and state.grad_enabled and any(edges[at] for at in call.maybe_reached):
+            # Staged, a path not taken would give zeros, which an optimizer treats differently from no gradient.
+            return list(op.drive(HostDriver(), *inputs, **dict(call.attrs)))
         elif op.drive and (call.needs_host or (call.has_blocks and not self.stages(call, values))):
             return self.drive(call, inputs)
         else:
@@ -122,7 +125,7 @@ class EagerMode(Mode):
         finally:
             _queue.batch.work = outer
         call.note_driven(before, work)
-        return reaching_all_paths(call.op, call.attrs, inputs, outputs) if is_tracked and call.op.has_paths else outputs
+        return outputs
 
     def _find_call(self, op: Op, values: Sequence[Any], attrs: dict[str, Any]) -> Call:
         for value in values:

@@ -55,9 +55,10 @@ def run_program(stage: Stage, *inputs: Any, program: Graph) -> Any:
 run_program.infers(lambda *inputs, program: [_forecast(atom) for atom in program.outputs])
 run_program.drive = lambda host, *inputs, program: host.run(program, inputs)
 run_program.reach = lambda *, program: program.reach
+run_program.sure_reach = lambda *, program: program.sure_reach
 
 
-@register("cond", staged=True, has_paths=True, trim=trimming.trim_cond)
+@register("cond", staged=True, trim=trimming.trim_cond)
 def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:
     taken = _truth(condition)
     if known := stage.known_input(0):
@@ -82,6 +83,9 @@ def _drive_cond(host: Any, condition: Any, *captured: Any, if_true: Graph, if_fa
 
 cond.drive = _drive_cond
 cond.reach = lambda *, if_true, if_false: [(a | b) << 1 for a, b in zip(if_true.reach, if_false.reach, strict=True)]
+cond.sure_reach = lambda *, if_true, if_false: [
+    (a & b) << 1 for a, b in zip(if_true.sure_reach, if_false.sure_reach, strict=True)
+]
 
 
 @jax.custom_jvp
@@ -94,7 +98,7 @@ def _refuse_to_differentiate(primals: Any, tangents: Any) -> Any:
     raise NotStageable("XLA keeps no history of a loop of unknown length, and its gradient needs one")
 
 
-@register("while", staged=True, has_paths=True, trim=trimming.trim_while)
+@register("while", staged=True, trim=trimming.trim_while)
 def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
     """`body` maps the carried values and then the captured ones to the next condition and the next carried values."""
     count = len(body.outputs) - 1
@@ -131,9 +135,10 @@ def _drive_while(host: Any, condition: Any, *inputs: Any, body: Graph) -> Sequen
 
 
 while_loop.drive = _drive_while
+while_loop.sure_reach = lambda *, body: [0] * (len(body.outputs) - 1)
 
 
-@register("scan", staged=True, has_paths=True)
+@register("scan", staged=True)
 def scan(stage: Stage, *inputs: Any, body: Graph, carried: int, scanned: int) -> Any:
     """The inputs are the first carried values, those walked along their first axis, and the captured ones.
 
@@ -177,7 +182,18 @@ def _drive_scan(host: Any, *inputs: Any, body: Graph, carried: int, scanned: int
     return [*last, *map(host.stack, zip(*turns, strict=True))]
 
 
+def _over_turns(masks: Sequence[int], carried: int) -> Sequence[int]:
+    """A body's reach, with what flows back through the carried values of earlier turns."""
+    for _ in range(carried):
+        masks = [
+            functools.reduce(int.__or__, (masks[at] for at in range(carried) if mask >> at & 1), mask) for mask in masks
+        ]
+    return masks
+
+
 scan.drive = _drive_scan
+scan.reach = lambda *, body, carried, scanned: _over_turns(body.reach, carried)
+scan.sure_reach = lambda *, body, carried, scanned: _over_turns(body.sure_reach, carried)
 
 
 @register("custom_gradient", staged=True)

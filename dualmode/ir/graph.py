@@ -160,13 +160,21 @@ class Graph:
 
     @functools.cached_property
     def reach(self) -> tuple[int, ...]:
-        """For each output, a bit mask of the inputs to which its gradient flows."""
+        """For each output, a bit mask of the inputs to which its gradient may flow."""
+        return self._reach(lambda op: op.reach)
+
+    @functools.cached_property
+    def sure_reach(self) -> tuple[int, ...]:
+        """And of those to which it flows on every path."""
+        return self._reach(lambda op: op.sure_reach or op.reach)
+
+    def _reach(self, rule_of: Callable[[Op], Any]) -> tuple[int, ...]:
         masks: dict[Atom, int] = {var: 1 << position for position, var in enumerate(self.inputs)}
         for node in self.nodes:
             if not node.op.differentiable:
                 continue
             incoming = [masks.get(atom, 0) for atom in node.inputs]
-            own = node.op.reach(**dict(node.attrs)) if node.op.reach else None
+            own = rule(**dict(node.attrs)) if (rule := rule_of(node.op)) else None
             for index, var in enumerate(node.outputs[: len(node.outputs) - len(node.op.writes)]):
                 if var.aval.inexact:
                     flowing = (mask for at, mask in enumerate(incoming) if own is None or own[index] >> at & 1)

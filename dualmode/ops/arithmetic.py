@@ -13,6 +13,7 @@ from jax import Array, lax
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops import extremes
+from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, Op, always, register
 
 
@@ -81,7 +82,7 @@ hypot = _binary("hypot", jnp.hypot)
 logaddexp = _binary("logaddexp", jnp.logaddexp, precision="full")
 nextafter = _binary("nextafter", jnp.nextafter, differentiable=False)
 # Not `is_elementwise`: its loop runs until every element is done, which a trace for one element does not show.
-gcd = register("gcd", differentiable=False, rows_independent=always)(lambda x, y: jnp.gcd(x, y))
+gcd = register("gcd", differentiable=False, rows_independent=always)(lambda x, y: with_jit(jnp.gcd)(x, y))
 make_complex = _binary("complex", lambda x, y: lax.complex(*jnp.broadcast_arrays(x, y)))
 
 

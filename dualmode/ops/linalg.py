@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from dualmode.foundation.sizes import are_equal
 from dualmode.ops import loops
+from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, register
 
 
@@ -126,7 +127,7 @@ def _pivots_in_range(pivots: Array, *, size: int) -> Fault:
 def matrix_exp(x: Array) -> Array:
     from jax.scipy.linalg import expm
 
-    return expm(_require_square(x), max_squarings=32)
+    return with_jit(expm)(_require_square(x), max_squarings=32)
 
 
 @register("reflect", precision="full")

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 from jax import lax
 
-#: Also for code of others', which may hold loops or want its own `jit`.
+#: Also for functions of JAX's that hold loops, and for users' code.
 with_jit: Any = jax.disable_jit(False)
 
 scan, fori_loop, while_loop, map_rows = map(with_jit, (lax.scan, lax.fori_loop, lax.while_loop, lax.map))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from dualmode.ops.gathering import clipped_take, readable
+from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, PaddedForm, register
 from dualmode.ops.row_rules import Counts, by_row, first_alone
 
@@ -58,7 +59,7 @@ def unpad_sequences(x: Array, lengths: Array, *, rows: int | None) -> Array:
         raise ValueError("there must be one length for each sequence of the input, which is [sequences, steps, ...].")
     flat = x.reshape(x.shape[0] * x.shape[1], *x.shape[2:])
     ends, numbers = jnp.cumsum(lengths), jnp.arange(flat.shape[0] if rows is None else rows)
-    owners = jnp.searchsorted(ends, numbers, side="right")
+    owners = with_jit(jnp.searchsorted)(ends, numbers, side="right")
     return _take(flat, owners * x.shape[1] + numbers - _take(ends - lengths, owners))
 
 

@@ -112,8 +112,6 @@ class Op:
     staged: bool = False
     #: Each element of the results follows from that element of the broadcast inputs alone, whatever their shapes.
     is_elementwise: bool = False
-    #: Which of its blocks run, or how often, depends on the inputs.
-    has_paths: bool = False
     #: It is the one gradient op, whose attributes name the op that it differentiates.
     is_gradient: bool = False
     #: By platform, a faster kernel with the same parameters and results.
@@ -131,6 +129,8 @@ class Op:
     trim: Callable[..., Any] | None = None
     #: Given the attributes: for each output, a bit mask of the inputs that its gradient reaches. By default, all.
     reach: Callable[..., Sequence[int]] | None = None
+    #: Likewise, those that it reaches whichever of its blocks run. By default, the same.
+    sure_reach: Callable[..., Sequence[int]] | None = None
 
     def checks(self, rule: Callable[..., Fault]) -> Callable[..., Fault]:
         """Declare the values that the kernel cannot take. The rule has the kernel's parameters."""

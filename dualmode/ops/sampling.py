@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_floating, numpy_dtype
+from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, register
 
 
@@ -76,7 +77,7 @@ def _are_probabilities(p: Array, *state: Array) -> Fault:
 
 @register("poisson", random=True, differentiable=False)
 def poisson(key: Array, rate: Array) -> Array:
-    return jax.random.poisson(key, rate.astype(_draw_type(rate.dtype)), dtype=jnp.int32).astype(rate.dtype)
+    return with_jit(jax.random.poisson)(key, rate.astype(_draw_type(rate.dtype)), dtype=jnp.int32).astype(rate.dtype)
 
 
 @poisson.checks
@@ -86,7 +87,7 @@ def _are_rates(rate: Array, *state: Array) -> Fault:
 
 @register("standard_gamma", random=True)
 def standard_gamma(key: Array, shape: Array) -> Array:
-    return jax.random.gamma(key, shape, dtype=_draw_type(shape.dtype)).astype(shape.dtype)
+    return with_jit(jax.random.gamma)(key, shape, dtype=_draw_type(shape.dtype)).astype(shape.dtype)
 
 
 @standard_gamma.checks
@@ -98,7 +99,7 @@ def _are_shapes(shape: Array, *state: Array) -> Fault:
 def binomial(key: Array, count: Array, p: Array) -> Array:
     count, p = count.astype(jnp.float32), p.astype(jnp.float32)
     with jax.enable_x64(False):  # JAX's sampler mixes in constants of the default float type
-        drawn = jax.random.binomial(key, count, p)
+        drawn = with_jit(jax.random.binomial)(key, count, p)
     return drawn.astype(jnp.int64)
 
 
@@ -126,7 +127,7 @@ def multinomial(key: Array, weights: Array, *, count: int, replacement: bool) ->
     totals = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, -1), 0), weights.ndim - 1)
     points = totals[..., -1:] * (1 - jax.random.uniform(key, (*weights.shape[:-1], count), weights.dtype))
     search = jnp.searchsorted if weights.ndim == 1 else jax.vmap(jnp.searchsorted)
-    return search(totals, points).astype(jnp.int64)
+    return with_jit(search)(totals, points).astype(jnp.int64)
 
 
 @multinomial.checks

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
+from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import register
 from dualmode.ops.row_rules import along_axis
 
@@ -98,7 +99,7 @@ def lower_median(x: Array, *, axis: int, keepdim: bool, skip_nan: bool) -> tuple
 @register("searchsorted", differentiable=False)
 def searchsorted(sequence: Array, values: Array, *, right: bool) -> Array:
     def search(row: Array, wanted: Array) -> Array:
-        return jnp.searchsorted(row, wanted, "right" if right else "left", method="scan_unrolled")
+        return with_jit(jnp.searchsorted)(row, wanted, "right" if right else "left", method="scan_unrolled")
 
     if not sequence.ndim or (sequence.ndim > 1 and sequence.shape[:-1] != values.shape[:-1]):
         raise ValueError("the sorted sequence must be 1-D, or match the values in all axes but the last.")
@@ -112,4 +113,4 @@ def isin(x: Array, candidates: Array) -> Array:
     if not candidates.size:
         return jnp.zeros(x.shape, bool)
     ordered = jnp.sort(candidates.ravel())
-    return jnp.take(ordered, jnp.searchsorted(ordered, x, method="scan_unrolled"), mode="clip") == x
+    return jnp.take(ordered, with_jit(jnp.searchsorted)(ordered, x, method="scan_unrolled"), mode="clip") == x

@@ -95,6 +95,16 @@ class Call:
         """What the fault codes of `traced.run` mean."""
         return traces.fault_notes(self.op, self.inputs, self.attrs)
 
+    @functools.cached_property
+    def maybe_reached(self) -> list[int]:
+        """The positions of the inputs that get a gradient on some paths through the op's blocks, and not on others."""
+        if self.op.sure_reach is None:
+            return []
+        sure = self.op.sure_reach(**dict(self.attrs))
+        possible = self.op.reach(**dict(self.attrs)) if self.op.reach else [-1] * len(sure)
+        unsure = functools.reduce(int.__or__, map(int.__xor__, sure, possible), 0)
+        return [at for at in range(len(self.inputs)) if unsure >> at & 1]
+
     def note_driven(self, before: Work, after: Work) -> None:
         ops, self.seconds = after.ops - before.ops, after.seconds - before.seconds
         self.spent += self.seconds

@@ -1,7 +1,10 @@
 """Every record on both engines, with gradients, at its own sizes and at others."""
 
 import contextlib
+import inspect
+import sys
 
+import jax
 import numpy as np
 import pytest
 
@@ -10,12 +13,14 @@ from dualmode.core.context import using
 from dualmode.errors import KernelFault
 from dualmode.foundation.nests import leaves
 from dualmode.ir.graph import Literal
+from dualmode.ir.padding import CannotPad
 from dualmode.runtime import traces, views
 from dualmode.runtime.calls import find_call
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
 from tests.ops.test_records import assert_same, each_record, has_gradient, is_float, run_eagerly, uneven_sum
 
-REFUSALS = ValueError, TypeError, IndexError, ZeroDivisionError
+LOOPS = {inspect.unwrap(getattr(jax.lax, name)).__code__ for name in ("scan", "while_loop", "fori_loop")}
+REFUSALS = CannotPad, ValueError, TypeError, IndexError, ZeroDivisionError
 
 
 def resized(record):
@@ -55,6 +60,7 @@ def read(outputs):
         return repr(fault)
 
 
+@pytest.mark.slow
 @each_record()
 def test_the_engines_agree_at_every_size(record):
     interpreted, compiled = answers(record, "numpy"), answers(record, "xla")
@@ -78,18 +84,18 @@ def test_the_engines_refuse_in_the_same_words(record):
         assert len(messages) == 1
 
 
-def calls_made(record):
-    """The calls of the record and of its gradient that the interpreter runs from a trace, with their operands."""
+def calls_made(record, sizes):
+    """The calls of the record and of its gradient that are traced by themselves, with their operands."""
     seen = []
 
     def observe(op, attrs, inputs, outputs):
         call = find_call(op, [each.aval for each in inputs], attrs)
-        if not call.needs_host and call.traced.run and not views.as_view(op, call.inputs, attrs):
+        if not (call.needs_host or call.has_blocks) and not views.as_view(op, call.inputs, attrs):
             seen.append(
                 (call, [np.asarray(each.array if type(each) is Literal else each.resolved()) for each in inputs])
             )
 
-    for arrays in resized(record):
+    for arrays in sizes:
         with using(observer=observe), contextlib.suppress(*REFUSALS, KernelFault):
             run_eagerly(record.call, arrays, has_gradient(record))
     return seen
@@ -97,7 +103,7 @@ def calls_made(record):
 
 @each_record()
 def test_a_trace_with_symbols_gives_the_same_bits(record):
-    for call, arrays in calls_made(record):
+    for call, arrays in calls_made(record, resized(record)):
         general = traces.with_symbols(call.op, call.inputs, call.attrs)
         if general is not None:
             exact = traces.without_symbols(call.op, call.inputs, call.attrs)
@@ -106,3 +112,21 @@ def test_a_trace_with_symbols_gives_the_same_bits(record):
                 for got, wanted, aval in zip(general.run(*arrays), exact.run(*arrays), exact.outputs, strict=False):
                     assert (got.shape, got.dtype) == (aval.shape, aval.dtype)
                     np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+@each_record()
+def test_no_loop_of_jaxs_is_unrolled(record):
+    """Kernels are traced with `jit` disabled, where a loop inside one of JAX's own functions runs turn by turn."""
+    unrolled = set()
+
+    def watch(frame, event, argument):
+        if event == "call" and frame.f_code in LOOPS and jax.config.values["jax_disable_jit"]:
+            unrolled.add(frame.f_code.co_name)
+
+    for call in dict(calls_made(record, [record.inputs])):
+        sys.setprofile(watch)
+        try:
+            traces.without_symbols(call.op, call.inputs, call.attrs)
+        finally:
+            sys.setprofile(None)
+    assert not unrolled

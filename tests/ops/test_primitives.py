@@ -57,7 +57,7 @@ def product(rng):
 
 
 def on_both_engines(function, arrays):
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), np.errstate(all="ignore"):
         interpreted = translation.translate(flattened(jax.make_jaxpr(function)(*arrays)), []).run
         return zip(interpreted(*arrays), jax.jit(function)(*arrays), strict=True)
 

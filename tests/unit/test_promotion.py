@@ -111,14 +111,14 @@ def test_a_predictor_compiles_a_shape_that_repeats(compiles):
     assert len(compiles()) == 1
 
 
-def test_a_path_not_taken_gets_zeros_on_either_engine(engine):
+def test_a_path_not_taken_gets_no_gradient_on_either_engine(engine):
     used, unused, apart = (paddle.to_tensor([2.0], stop_gradient=False) for _ in range(3))
 
     def branch(x):
         return (x * used if x.sum() > 0 else x * unused), x * apart
 
     paddle.jit.to_static(branch, full_graph=True)(paddle.to_tensor([3.0]))[0].backward()
-    assert (used.grad.item(), unused.grad.item(), apart.grad) == (3, 0, None)
+    assert (used.grad.item(), unused.grad, apart.grad) == (3, None, None)
 
 
 @pytest.mark.parametrize("size", [3, 4096])
