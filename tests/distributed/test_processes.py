@@ -23,10 +23,12 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
-def launch(count, folder, *arguments):
+def launch(count, folder, *arguments, engine="auto"):
     Path(folder).mkdir(exist_ok=True)
     command = [sys.executable, "-m", "dualmode", "launch", "-n", str(count), TRAIN, folder, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=240, env=os.environ | {"FLAGS_engine": engine}
+    )
 
 
 def assert_same_weights(folder, wanted):
@@ -38,7 +40,7 @@ def assert_same_weights(folder, wanted):
 
 def test_two_trainers_match_one_and_resume_after_a_death():
     for count, folder in (1, "one"), (2, "two"):
-        done = launch(count, folder)
+        done = launch(count, folder, engine="xla")
         assert done.returncode == 0, done.stderr[-3000:]
     assert_same_weights("two", np.load("one/weights0.npz"))
     runs_apart = jax.__version_info__ >= (0, 12) and jax.default_backend() == "cpu"  # see docs/devices.md

@@ -44,7 +44,8 @@ def interrupted(step, tried):
 
     def watch(frame, event, argument):
         place = (frame.f_code, frame.f_lasti)
-        if event in ("call", "c_return") and frame.f_globals["__name__"].startswith("dualmode") and place not in tried:
+        is_ours = frame.f_globals.get("__name__", "").startswith("dualmode")
+        if event in ("call", "c_return") and is_ours and place not in tried:
             tried.add(place)
             sys.setprofile(None)
             signal.raise_signal(signal.SIGINT)

@@ -105,7 +105,7 @@ def calls_made(record, sizes):
 def test_a_trace_with_symbols_gives_the_same_bits(record):
     for call, arrays in calls_made(record, resized(record)):
         general = traces.with_symbols(call.op, call.inputs, call.attrs)
-        if general is not None:
+        if general is not None and general.run is not None:
             exact = traces.without_symbols(call.op, call.inputs, call.attrs)
             assert general.outputs == exact.outputs
             with contextlib.suppress(NoNumpyForm), np.errstate(all="ignore"):

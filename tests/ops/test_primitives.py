@@ -1,18 +1,21 @@
 """The interpreter against XLA, on the primitives whose parameters the op records cannot exhaust."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
 
-from dualmode.runtime.interpreter import translation
+from dualmode.runtime.interpreter import convolution as convolutions
+from dualmode.runtime.interpreter import products, threads, translation
 from dualmode.runtime.interpreter.equations import flattened
 
 
 def convolution(rng):
     rank, groups = rng.integers(1, 4), rng.choice([1, 2, 4])
-    x = rng.normal(size=(2, 4, *rng.integers(5, 9, rank)))
+    x = rng.normal(size=(rng.integers(1, 8), 4, *rng.integers(5, 9, rank)))
     weight = rng.normal(size=(groups * rng.integers(1, 3), 4 // groups, *rng.integers(1, 3, rank)))
     strides, spread, gaps = rng.integers(1, 3, (3, rank)).tolist()
     padding = rng.integers(-1, 3, (rank, 2)).tolist()
@@ -56,6 +59,14 @@ def product(rng):
     return lambda x, y: jnp.einsum(f"{left},{right}->{result}", x, y), arrays
 
 
+def with_gradients(function):
+    def run(*inputs):
+        result, pullback = jax.vjp(function, *inputs)
+        return [result, *pullback(jnp.sin(result))]
+
+    return run
+
+
 def on_both_engines(function, arrays):
     with jax.enable_x64(True), np.errstate(all="ignore"):
         interpreted = translation.translate(flattened(jax.make_jaxpr(function)(*arrays)), []).run
@@ -66,14 +77,27 @@ def on_both_engines(function, arrays):
 @pytest.mark.parametrize("case", [convolution, window, pad, gather, scatter, product])
 def test_values_and_gradients(case, seed):
     function, arrays = case(np.random.default_rng(seed))
-
-    def with_gradients(*inputs):
-        result, pullback = jax.vjp(function, *inputs)
-        return [result, *pullback(jnp.sin(result))]
-
-    for got, wanted in on_both_engines(with_gradients, list(map(np.asarray, arrays))):
+    for got, wanted in on_both_engines(with_gradients(function), list(map(np.asarray, arrays))):
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
         np.testing.assert_allclose(got, wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("case", [convolution, product])
+def test_cutting_work_into_shares_and_patches_changes_nothing(case, monkeypatch):
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        function, arrays = case(rng)
+        with jax.enable_x64(True):
+            run = translation.translate(flattened(jax.make_jaxpr(with_gradients(function))(*arrays)), []).run
+        whole = run(*arrays)
+        with monkeypatch.context() as patch:
+            patch.setattr(threads, "count", functools.partial(int, rng.integers(1, 6)))
+            patch.setattr(products, "LEAST_SHARE", 1)
+            patch.setattr(convolutions, "LEAST_SHARE", 1)
+            patch.setattr(convolutions, "_PATCH_ELEMENTS", int(2 ** rng.uniform(0, 14)))
+            patch.setattr(convolutions, "_LEAST_COLUMNS", int(2 ** rng.uniform(0, 8)))
+            for got, wanted in zip(run(*arrays), whole, strict=True):
+                np.testing.assert_allclose(got, wanted, atol=1e-9, err_msg=f"seed {seed}")
 
 
 def test_random_bits_are_the_same():

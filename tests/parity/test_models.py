@@ -54,9 +54,11 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("op_by_op", [True, False], ids=["bit_for_bit", "fused"])
+@pytest.mark.parametrize("way", ["bit_for_bit", "auto", pytest.param("xla", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
-def test_both_modes_train_alike(name, op_by_op):
+def test_both_modes_train_alike(name, way):
+    op_by_op = way == "bit_for_bit"
+    fluid.set_flags({"FLAGS_engine": "auto" if op_by_op else way})
     model, data, optimizer, declare = CASES[name]
     assert_parity(model, data(), loss=loss, make_optimizer=optimizer, declare=declare, op_by_op=op_by_op)
 

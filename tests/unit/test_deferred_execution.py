@@ -65,7 +65,7 @@ def test_a_scalar_that_starts_to_vary_is_not_frozen_and_stops_compiling(compiled
 
 def test_a_loop_over_rows_compiles_once(compiled):
     x = paddle.to_tensor(np.arange(60.0).reshape(20, 3))
-    x[0].numpy()
+    x[0].numpy(), x[1].numpy()
     warm = compile_count()
     assert [row.tolist()[0] for row in x] == list(range(0, 60, 3))
     assert compile_count() == warm

@@ -27,6 +27,7 @@ def started(build):
 
 def assert_padding_is_exact(build, feeds, monkeypatch, compared=None):
     """After the first feed nothing compiles, and all results and state are those of the unpadded graph."""
+    paddle.set_flags({"FLAGS_engine": "xla"})
     run = started(build)
     got, before = [run(feeds[0])], compile_count()
     got += map(run, feeds[1:])

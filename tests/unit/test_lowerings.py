@@ -84,7 +84,7 @@ def test_max_pooling_agrees_with_lax_even_on_ties(data):
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])
-def test_a_large_product_has_the_gradients_that_numpy_gives(is_transposed):
+def test_a_large_product_has_the_gradients_that_numpy_gives(is_transposed, compiled):
     rng = np.random.default_rng(0)
     x, matrix, seed = (rng.normal(size=shape).astype("float32") for shape in ((3, 100, 128), (128, 160), (3, 100, 160)))
     inputs = [paddle.to_tensor(each, stop_gradient=False) for each in (x, matrix.T if is_transposed else matrix)]
@@ -93,7 +93,7 @@ def test_a_large_product_has_the_gradients_that_numpy_gives(is_transposed):
     np.testing.assert_allclose(for_matrix.T if is_transposed else for_matrix, np.einsum("abi,abj", x, seed), atol=2e-4)
 
 
-def test_dropout_masks_have_the_right_rate_and_no_pattern():
+def test_dropout_masks_have_the_right_rate_and_no_pattern(engine):
     first, second = (F.dropout(paddle.ones([512, 512]), 0.3).numpy() == 0 for _ in range(2))
     bound = 5 / 512  # five standard deviations of a correlation over this many draws
     assert abs(first.mean() - 0.3) < bound / 2

@@ -59,7 +59,7 @@ def test_a_pass_changes_the_graph_and_not_the_answer(last, op_by_op):
     np.testing.assert_allclose(after([x])[0], plain([x])[0], rtol=1e-4)
 
 
-def test_new_batch_sizes_share_compiled_code():
+def test_new_batch_sizes_share_compiled_code(compiled):
     net = nn.Sequential(
         nn.Conv2D(4, 2, 3), nn.BatchNorm2D(2), nn.ReLU(), nn.Flatten(), nn.Linear(18, 3), nn.Softmax()
     ).eval()
@@ -75,12 +75,12 @@ def test_new_batch_sizes_share_compiled_code():
     "function",
     [lambda x: x - x.mean(0), lambda x: x / x.shape[0], lambda x: x.flip(0), lambda x: x @ x.T, lambda x: x[-2:]],
 )
-def test_a_batch_whose_rows_meet_is_never_padded(function):
+def test_a_batch_whose_rows_meet_is_never_padded(function, engine):
     x = np.arange(10, dtype="float32").reshape(5, 2)
     np.testing.assert_allclose(served(function, [InputSpec([None, 2])])(x), function(paddle.to_tensor(x)), rtol=1e-5)
 
 
-def test_a_bad_request_harms_no_other():
+def test_a_bad_request_harms_no_other(engine):
     table = nn.Embedding(5, 2)
     predictor = served(table, [InputSpec([None, 2], "int64", "words")])
     words, output = predictor.get_input_handle("words"), predictor.get_output_handle(predictor.get_output_names()[0])
@@ -96,7 +96,7 @@ def test_a_bad_request_harms_no_other():
 
 
 @pytest.mark.parametrize("function", [lambda x: x * 2, lambda x: x[x > -1] * 2], ids=["compiled", "host_driven"])
-def test_threads_get_their_own_answers(function):
+def test_threads_get_their_own_answers(function, engine):
     predictor = served(function, [InputSpec([None], name="x")])
     given, answer = predictor.get_input_handle("x"), predictor.get_output_handle("fetch_name_0")
 

@@ -86,7 +86,8 @@ def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], 
     together = _even_part(groups, _PATCH_ELEMENTS // (depth * result.shape[2]), shares)
     shares = -(-shares * together // groups)
     images = _even_part(batch, columns // (space[0] * line), shares)
-    rows = _even_part(space[0], columns // line, -(-shares * images // batch))
+    # A part is one run of the result's columns, so it is either whole images or some rows of one.
+    rows = space[0] if images > 1 else _even_part(space[0], columns // line, -(-shares // batch))
     # NumPy copies quickly only in long runs, so the longer of the window and the result's row goes innermost.
     is_turned, window_axes = window[-1] > space[-1], (slice(None),) * (rank + 1)
 

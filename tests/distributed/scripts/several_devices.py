@@ -1,5 +1,6 @@
 """Run by test_devices.py, in a process with four CPU devices."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -12,7 +13,7 @@ ROWS = np.random.default_rng(0).normal(size=(3, 8, 3)).astype("float32")
 
 
 def devices_of(tensor):
-    return sorted(device.id for device in tensor._value.resolved().sharding.device_set)
+    return sorted(device.id for device in jax.numpy.asarray(tensor._value.resolved()).sharding.device_set)
 
 
 def test_tensors_are_placed_and_ops_follow_them():
