@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -43,6 +44,8 @@ def declared_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, 
 def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     """The results' shapes while capturing, when sizes in `avals` and `attrs` may be unknown."""
     unknowns = _unknowns(avals, attrs)
+    if op.is_elementwise and (outputs := _like_scalars(op, avals, attrs)):
+        return outputs
     if not unknowns and not op.on_host and not op.is_gradient:
         try:
             return trace_shapes(op, avals, attrs)
@@ -54,6 +57,16 @@ def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
         return _trace(op, avals, attrs)
     except Exception:  # kernels need only work on concrete sizes, and may fail in any way on others
         return _probe(op, avals, attrs, unknowns)
+
+
+def _like_scalars(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
+    """Where nothing is broadcast, one trace on scalars gives the dtypes for every shape. Empty if that fails."""
+    shapes = {aval.shape for aval in avals if aval.shape}
+    with contextlib.suppress(*KERNEL_ERRORS):
+        if len(shapes) == 1 and not _unknowns((), attrs):
+            scalars = _trace(op, [Aval((), aval.dtype) for aval in avals], attrs)
+            return tuple(Aval(next(iter(shapes)), each.dtype) for each in scalars)
+    return ()
 
 
 def _trace(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:

@@ -45,6 +45,7 @@ def check(
         ]
         if examples is not None and name == "forward":
             arguments = {**export.specs, **dict(zip(export.specs, examples, strict=False))}
+            comparison.calls = 2
             comparison.compare(arguments, comparison.answers(comparison.eager, arguments))
         elif not any(compared):
             unchecked[name] = comparison.rejection
@@ -82,6 +83,8 @@ class _Comparison:
             each for variant in self.loaded._model.methods[name].variants.values() for each in variant.function.state
         ]
         self.rejection = ""
+        #: A second call shows state that Python carries from one to the next. One input is enough for that.
+        self.calls = 2
 
     @contextlib.contextmanager
     def undone(self) -> Iterator[None]:
@@ -110,9 +113,8 @@ class _Comparison:
             return self.loaded._call(self.name, **nests.map_leaves(_fresh_tensor, arguments))
 
     def answers(self, run: Callable[[Any], Any], arguments: dict[str, Any]) -> list[Any]:
-        # The second call shows state that Python carries from one call to the next.
         with self.undone():
-            return [divergence.on_host(run(arguments)) for _ in range(2)]
+            return [divergence.on_host(run(arguments)) for _ in range(self.calls)]
 
     def on_first_valid(self, candidates: Iterator[dict[str, Any]]) -> bool:
         """Compare on the first input that eager accepts. False if there is none."""
@@ -126,6 +128,7 @@ class _Comparison:
                     break
             else:
                 self.compare(arguments, expected)
+                self.calls = 1
                 return True
         return False
 

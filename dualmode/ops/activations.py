@@ -42,12 +42,14 @@ def log_softmax(x: Array, *, axis: int) -> Array:
 @register("hardtanh", is_elementwise=True)
 def hardtanh(x: Array, *, low: float, high: float) -> Array:
     # Unlike a clip, this has slope 0 at both corners, as in Paddle.
-    return jnp.where(x <= low, low, jnp.where(x >= high, high, x)).astype(x.dtype)
+    lowered = jnp.where(x >= high, high, x)
+    return jnp.where(lowered <= low, low, lowered).astype(x.dtype)
 
 
 @register("hardswish", is_elementwise=True)
 def hardswish(x: Array) -> Array:
-    return jnp.where(x <= -3, 0, jnp.where(x >= 3, x, x * (x + 3) / 6))
+    raised = jnp.where(x <= -3, -3, x)
+    return raised * ((jnp.where(raised >= 3, 3, raised) + 3) / 6)
 
 
 @register("silu", is_elementwise=True)

@@ -48,8 +48,9 @@ class Call:
     def __init__(self, op: Op, inputs: Sequence[Aval], attrs: Attrs) -> None:
         self.op, self.inputs, self.attrs = op, tuple(inputs), attrs
         self.name = f"{dict(attrs)['op']}_grad" if op.is_gradient else op.name
-        inner = [(node.op, node.attrs) for block in attr_leaves(attrs, Graph) for node in block.walk()]
-        self.has_blocks, self.is_staged = any(attr_leaves(attrs, Graph)), False
+        blocks = list(attr_leaves(attrs, Graph)) if _may_own_blocks(op, attrs) else []
+        inner = [(node.op, node.attrs) for block in blocks for node in block.walk()]
+        self.has_blocks, self.is_staged = bool(blocks), False
         self.inner_ops = len(inner) * (_GRADIENT_FACTOR if op.is_gradient else 1)
         #: For an op with blocks: the estimated seconds of all its driven runs and of the latest, and its size.
         self.spent, self.seconds, self.size = 0.0, 0.0, 0
@@ -149,6 +150,10 @@ class Call:
             self.kernels[target] = finish(), stage.notes
 
         return keep
+
+
+def _may_own_blocks(op: Op, attrs: Attrs) -> bool:
+    return (OPS[dict(attrs)["op"]] if op.is_gradient else op).staged
 
 
 def compile_kernels(calls: Iterable[Call], target: Target | None) -> None:

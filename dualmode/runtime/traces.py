@@ -121,7 +121,8 @@ def trace(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
     outline, sizes = _outline(op, inputs, attrs)
     before = _fixed_sizes.get(outline) or sizes
     fixed = _fixed_sizes.put(outline, [new if new == old else None for new, old in zip(sizes, before, strict=True)])
-    return (None in fixed and with_symbols(op, inputs, attrs, fixed)) or without_symbols(op, inputs, attrs)
+    general = _by_pattern(op, inputs, attrs, outline, sizes, fixed) if None in fixed else None
+    return general or without_symbols(op, inputs, attrs)
 
 
 def _needs_real_sizes(op: Op, attrs: Attrs) -> bool:
@@ -137,15 +138,21 @@ def without_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
     return traced
 
 
-def with_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs, fixed: Sequence[int | None] = ()) -> Traced | None:
-    """By the trace in which every size is a symbol unless it is `fixed`. None if there is no such trace."""
-    if _needs_real_sizes(op, attrs):
-        return None
-    (outline, sizes), numbers = _outline(op, inputs, attrs), dict[int, int]()
+def with_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced | None:
+    """By the trace in which every size is a symbol. None if there is no such trace."""
+    return _by_pattern(op, inputs, attrs, *_outline(op, inputs, attrs), ())
+
+
+def _by_pattern(
+    op: Op, inputs: Sequence[Aval], attrs: Attrs, outline: Any, sizes: list[int], fixed: Sequence[int | None]
+) -> Traced | None:
+    numbers: dict[int, int] = {}
     pattern = [kept or ~numbers.setdefault(size, len(numbers)) for size, kept in itertools.zip_longest(sizes, fixed)]
     count = len(inputs) - _seed_count(op, attrs)
 
     def make() -> _Template | bool:
+        if _needs_real_sizes(op, attrs):
+            return False
         filling = (size if size > 0 else _symbol(~size) for size in pattern)
         opened = [Aval(_with_sizes(aval.shape, 2, filling), aval.dtype) for aval in inputs[:count]]
         opened_attrs = _with_sizes(attrs, _LEAST_OPEN_ATTRIBUTE, filling)

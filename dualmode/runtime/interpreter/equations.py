@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _BODIES = {
     **dict.fromkeys(("closed_call", "call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
 }
 _IDENTITIES = frozenset(("copy", "optimization_barrier", "stop_gradient", "name", "pvary", "random_clone"))
+_BOUNDS = {"lt": "max", "le": "max", "gt": "min", "ge": "min"}
 
 #: Stands for one more input, of a shape that is known only once tracing has begun.
 late_input = core.Primitive("late_input")
@@ -55,7 +57,7 @@ def flattened(jaxpr: Any) -> Block:
     outputs = _inline(jaxpr, inputs, equations)
     inputs += [each.outputs[0] for each in equations if each.name == late_input.name]
     sizes = [size for each in equations for term in each.outputs for size in term.shape if type(size) is not int]
-    needed = _needed([each for each in equations if each.name != late_input.name], outputs)
+    needed = _needed(_with_bounds([each for each in equations if each.name != late_input.name]), outputs)
     return Block(inputs, _with_products_turned(needed, outputs), outputs, sizes)
 
 
@@ -103,6 +105,27 @@ def _needed(equations: Sequence[Equation], outputs: Sequence[Term]) -> list[Equa
             wanted.update(each.inputs)
             kept.append(each)
     return kept[::-1]
+
+
+def _with_bounds(equations: list[Equation]) -> list[Equation]:
+    """`where(x <= 0, 0, x)` as `max(x, 0)`. Kernels spell it out for its gradient, and NumPy selects slowly."""
+    sources = {each.outputs[0]: each for each in equations if len(each.outputs) == 1}
+
+    def number(term: Term) -> Any:
+        source = sources.get(term)
+        if source is not None and source.name in ("broadcast_in_dim", "convert_element_type"):
+            return number(source.inputs[0])
+        return term.constant.item() if term.constant is not None and not term.shape else math.nan
+
+    def simplified(each: Equation) -> Equation:
+        test = sources.get(each.inputs[0]) if each.name == "select_n" and len(each.inputs) == 3 else None
+        if test is None or test.name not in _BOUNDS or test.inputs[0] is not each.inputs[1]:
+            return each
+        if number(test.inputs[1]) != number(each.inputs[2]):
+            return each
+        return Equation(_BOUNDS[test.name], test.inputs, each.outputs, {})
+
+    return list(map(simplified, equations))
 
 
 def _with_products_turned(equations: list[Equation], outputs: Sequence[Term]) -> list[Equation]:
