@@ -42,8 +42,8 @@ def log_softmax(x: Array, *, axis: int) -> Array:
 @register("hardtanh", is_elementwise=True)
 def hardtanh(x: Array, *, low: float, high: float) -> Array:
     # Unlike a clip, this has slope 0 at both corners, as in Paddle.
-    lowered = jnp.where(x >= high, high, x)
-    return jnp.where(lowered <= low, low, lowered).astype(x.dtype)
+    raised = jnp.where(x <= low, low, x)
+    return jnp.where(raised >= high, high, raised).astype(x.dtype)
 
 
 @register("hardswish", is_elementwise=True)

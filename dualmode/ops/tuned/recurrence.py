@@ -82,4 +82,5 @@ def _any_scan(
 
 recurrent_step.tunes("cpu")(functools.partial(recurrent_step_by, ON_CPU))
 recurrence.tunes("cpu")(functools.partial(recurrence_by, ON_CPU, _any_scan))
-recurrence.tunes("gpu")(functools.partial(recurrence_by, PLAIN, _any_scan))
+for _platform in ("gpu", "numpy"):
+    recurrence.tunes(_platform)(functools.partial(recurrence_by, PLAIN, _any_scan))

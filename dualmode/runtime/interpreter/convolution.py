@@ -22,7 +22,9 @@ from dualmode.runtime.interpreter.products import LEAST_SHARE, matmul
 from dualmode.runtime.interpreter.windows import padded, taps
 
 #: Patches are made this many elements at a time, to stay in cache, but in no fewer columns than BLAS needs to be quick.
-_PATCH_ELEMENTS, _LEAST_COLUMNS = 2**19, 768
+_PATCH_ELEMENTS, _LEAST_COLUMNS = 2**18, 768
+#: Starting to copy a row takes NumPy about as long as this many multiplications.
+_PRODUCTS_A_ROW = 256
 
 
 def _multiplications(equation: Equation) -> list[Any]:
@@ -59,11 +61,23 @@ def _convolve(
     is_dear_to_flip = weight.strides[-1] < 0 and weight.size > x.size
     if max(window_strides) == 1 and (max(lhs_dilation) > 1 or is_dear_to_flip):
         y = _spread(x, weight, lhs_dilation, rhs_dilation, padding)
+    elif max(window_strides) == 1 and _gains_from_long_rows(weight, space):
+        # Each row runs on into the next, so a patch is copied in one piece. The columns that this adds are cut off.
+        (top, bottom), sides = padding
+        x = padded(x, 0, [(0, 0)] * 3 + [(top, bottom + 1), sides], (1,) * x.ndim)
+        x = x if x.strides[-2:] == (x.shape[-1] * x.itemsize, x.itemsize) else np.ascontiguousarray(x)
+        y = _gathered(x, weight, window_strides, rhs_dilation, (space[0], x.shape[-1]))
+        y = y.reshape(channels, batch, space[0], -1)[..., : space[1]]
     else:
         x = padded(x, 0, [(0, 0)] * 3 + list(padding), (1, 1, 1, *lhs_dilation))
         y = _gathered(x, weight, window_strides, rhs_dilation, space)
     y = y.reshape(channels, batch, *space).swapaxes(0, 1)
     return y.transpose([result_order.index(axis) for axis in range(y.ndim)])
+
+
+def _gains_from_long_rows(weight: Any, space: Sequence[int]) -> bool:
+    overhang = weight.shape[-1] - 1
+    return len(space) == 2 and 0 < overhang < space[1] and overhang * weight.shape[1] <= _PRODUCTS_A_ROW
 
 
 def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], space: Sequence[int]) -> Any:

@@ -25,8 +25,6 @@ _CHEAP = {
     "mul": np.multiply,
     "neg": np.negative,
     "abs": np.abs,
-    "max": np.maximum,
-    "min": np.minimum,
     "square": np.square,
     "sqrt": np.sqrt,
     "conj": np.conjugate,
@@ -71,7 +69,6 @@ for _functions, _nanoseconds in ((_CHEAP, 0.25), (_DEAR, 1.0)):
 primitive("nextafter", is_elementwise=True)(np.nextafter)
 _computes("real")(lambda x: np.array(x.real))
 _computes("imag")(lambda x: np.array(x.imag))
-_computes("clamp")(lambda low, x, high: np.minimum(np.maximum(x, low), high))
 _computes("pow", nanoseconds=4)(lambda x, y: np.power(x, y.astype(x.dtype, copy=False)))
 _computes("population_count")(lambda x: np.bitwise_count(unsigned(x)).astype(x.dtype))
 
@@ -83,6 +80,26 @@ def unsigned(x: Any) -> Any:
 
 def _is_integer(equation: Equation) -> bool:
     return equation.inputs[0].dtype.kind in "iu"
+
+
+@_computes("max", nanoseconds=0.4)
+def _maximum(x: Any, y: Any, *, out: Any = None) -> Any:
+    return x.clip(y, np.inf, out) if _is_long_beside_a_number(x, y) else np.maximum(x, y, out=out)
+
+
+@_computes("min", nanoseconds=0.4)
+def _minimum(x: Any, y: Any, *, out: Any = None) -> Any:
+    return x.clip(-np.inf, y, out) if _is_long_beside_a_number(x, y) else np.minimum(x, y, out=out)
+
+
+@_computes("clamp", nanoseconds=0.4)
+def _clamp(low: Any, x: Any, high: Any, *, out: Any = None) -> Any:
+    return np.clip(x, low, high, out=out)
+
+
+def _is_long_beside_a_number(x: Any, y: Any) -> bool:
+    """Then NumPy's `clip` is twice as quick as its `maximum`."""
+    return x.size >= _LEAST_BRANCHLESS and not y.ndim and x.dtype.kind == "f"
 
 
 @_chooses("div", nanoseconds=0.4)

@@ -123,7 +123,11 @@ def _with_bounds(equations: list[Equation]) -> list[Equation]:
             return each
         if number(test.inputs[1]) != number(each.inputs[2]):
             return each
-        return Equation(_BOUNDS[test.name], test.inputs, each.outputs, {})
+        bounded, inner = Equation(_BOUNDS[test.name], test.inputs, each.outputs, {}), sources.get(test.inputs[0])
+        if inner is not None and (inner.name, bounded.name) == ("max", "min"):
+            bounded = Equation("clamp", [inner.inputs[1], inner.inputs[0], test.inputs[1]], each.outputs, {})
+        sources[each.outputs[0]] = bounded
+        return bounded
 
     return list(map(simplified, equations))
 

@@ -15,6 +15,7 @@ from dualmode.runtime.interpreter.primitives import Function, chooses
 
 #: A thread is woken for no fewer multiplications than this.
 LEAST_SHARE = 2**22
+_FEW_ROWS = 32
 
 
 def _multiplications(equation: Equation) -> list[Any]:
@@ -46,7 +47,12 @@ def matmul(left: Any, right: Any, out: Any = None) -> Any:
     """`np.matmul`, kept off the slow loop that it takes for strides or shapes that BLAS does not."""
     if left.shape[-1] == 1:
         return np.multiply(left, right, out=out)
-    return np.matmul(_for_blas(left), _for_blas(right), out=out)
+    left, right = _for_blas(left), _for_blas(right)
+    is_transposed = right.strides[-2] < right.strides[-1] and right.dtype.kind == "f"
+    if is_transposed and 1 < left.shape[-2] <= min(_FEW_ROWS, right.shape[-1] // 4):
+        # BLAS takes longer to pack a transposed right operand than to multiply a few rows by it.
+        return np.positive(np.matmul(right.mT, left.mT).mT, out=out, order="C")
+    return np.matmul(left, right, out=out)
 
 
 def shared_matmul(left: Any, right: Any) -> Any:

@@ -154,6 +154,8 @@ class _Writer:
             self.hold(outputs[0], measured)
             spare = self.spare_operand(equation, measured) if "out" in keywords and not is_widened else None
             arguments += [] if spare is None else [f"out={self.name(spare)}"]
+            if spare is None and "out" in keywords and self.repeats_short_rows(inputs, measured):
+                function = functools.partial(_by_columns, function)
         elif inputs and not form.is_view and len(inputs[0].shape) >= len(measured):
             self.work[_product(inputs[0].shape)] += form.nanoseconds
         self.work[_product(measured)] += form.nanoseconds * (1 + 4 * is_widened)
@@ -164,6 +166,12 @@ class _Writer:
         if is_widened and len(outputs) > 1:
             raise NoNumpyForm(f"{equation.name} in half precision")
         return f"{expression}.astype({self.reference(outputs[0].dtype)})" if is_widened else expression
+
+    def repeats_short_rows(self, inputs: Sequence[Term], shape: tuple[Any, ...]) -> bool:
+        """Whether rows as short as a box's corners are broadcast against each other."""
+        if len(shape) < 3 or type(shape[-1]) is not int or not 1 < shape[-1] <= 4:
+            return False
+        return all(self.held_as.get(term, term.shape) not in ((), shape) for term in inputs)
 
     def spare_operand(self, equation: Equation, shape: tuple[Any, ...]) -> Term | None:
         for term in equation.inputs if shape else ():
@@ -194,6 +202,11 @@ class _Writer:
         arguments = [f"[{_listed(blocks)}]", *map(self.whole, equation.inputs)]
         arguments += [f"{name}={self.parameter(value)}" for name, value in params.items()]
         return f"{self.reference(function)}({_listed(arguments)})"
+
+
+def _by_columns(function: Callable[..., Any], *operands: Any) -> Any:
+    """NumPy starts a loop for each row, so the last axis is laid out first. Later ops keep that layout."""
+    return np.moveaxis(function(*[np.moveaxis(each, -1, 0).copy() for each in operands]), 0, -1)
 
 
 def _listed(words: Sequence[str]) -> str:
