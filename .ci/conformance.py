@@ -1,6 +1,10 @@
-"""Run the shared conformance files and Paddle's sample files, two at a time. Known bugs of Paddle's may fail."""
+"""Run the shared conformance files and Paddle's sample files, two at a time. Known bugs of Paddle's may fail.
+
+Each runs on the default engine and with everything compiled at once, unless engines are given as arguments.
+"""
 
 import concurrent.futures
+import os
 import re
 import subprocess
 import sys
@@ -18,13 +22,14 @@ PADDLE_BUGS = {
 }
 
 
-def run(script, target):
-    done = subprocess.run([sys.executable, SHARED / script, target], capture_output=True, text=True)
+def run(engine, script, target):
+    environment = os.environ | {"FLAGS_engine": engine}
+    done = subprocess.run([sys.executable, SHARED / script, target], capture_output=True, text=True, env=environment)
     lines = done.stdout.splitlines() or [""]
     faults = [line for line in lines if line.startswith("FAIL") and line[5:].partition("[")[0] not in PADDLE_BUGS]
     if not re.fullmatch(r"[1-9]\d* passed, \d+ failed", lines[-1]):
         faults.append(f"FAIL {target.name}: nothing passed\n{done.stderr[-2000:]}")
-    print(f"{target.relative_to(SHARED)}: {lines[-1]}", *faults, sep="\n", flush=True)
+    print(f"{target.relative_to(SHARED)} on {engine}: {lines[-1]}", *faults, sep="\n", flush=True)
     return len(faults)
 
 
@@ -34,6 +39,7 @@ def main():
         return 0
     jobs = [("paddle-files/check.py", SHARED / "paddle-files")]
     jobs += [("conformance/run.py", file) for file in sorted(SHARED.glob("conformance/*/[a-z]*.py"))]
+    jobs = [(engine, *job) for engine in sys.argv[1:] or ("auto", "xla") for job in jobs]
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         faults = sum(pool.map(run, *zip(*jobs, strict=True)))
     print(f"{faults} failures beyond Paddle's known bugs")

@@ -15,6 +15,8 @@ from dualmode.foundation.targets import Target
 
 #: What running one op costs beyond its kernel, and what the host adds when it replays one from a graph.
 SECONDS_A_STEP, SECONDS_A_REPLAY = 2e-6, 12e-6
+#: What handing a Python number to XLA costs.
+SECONDS_A_NUMBER = 20e-6
 _SECONDS_A_COMPILE, _SECONDS_A_PRIMITIVE = 0.04, 0.002
 #: One compile may take this long, or as long as this many runs.
 _LONGEST_COMPILE_SECONDS, _LONGEST_COMPILE_RUNS = 12.0, 40

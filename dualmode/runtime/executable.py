@@ -54,7 +54,7 @@ class Executable:
 
     def __init__(self, steps: tuple[Step, ...]) -> None:
         self.steps = steps
-        self.sightings = self.revisions = 0
+        self.sightings = self.revisions = self.number_count = 0
         #: Scalars that have never changed. As constants they let XLA fuse far more than as operands.
         self.constants: dict[int, Any] = {}
         self.uses: BoundedCache[Wanted, _Use] = BoundedCache(8)
@@ -97,6 +97,7 @@ class Executable:
         self.sightings += 1
         if self.sightings == 1:
             self.constants = {at: operand.value for at, operand in enumerate(operands) if type(operand) is Literal}
+            self.number_count = len(self.constants)
         elif changed := {at for at, value in self.constants.items() if not _is_same_number(operands[at], value)}:
             self.revisions += 1
             kept = self.constants.items() if self.revisions < _MAX_REVISIONS else ()
@@ -114,7 +115,8 @@ class Executable:
             return True
         if not costs.interprets(wanted.target):
             return self._has_repeated() and not costs.is_too_long(self.size, self.seconds)
-        use.spent += self.seconds / (_COMMONER if urgency is Urgency.LOW else 1)
+        saved = self.seconds - costs.SECONDS_A_NUMBER * (self.number_count - len(self.constants))
+        use.spent += saved / (_COMMONER if urgency is Urgency.LOW else 1)
         return costs.has_paid(use.spent, self.size) and not costs.is_too_long(self.size, self.seconds)
 
     def _is_among_few(self, wanted: Wanted) -> bool:
