@@ -1,4 +1,4 @@
-"""Programs: record a computation, then compile and run it whole."""
+"""Programs: record a computation, then run it whole."""
 
 from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor as Variable

@@ -1,4 +1,4 @@
-"""CompiledProgram and its strategies. Every Program is compiled whole; a CompiledProgram can add devices."""
+"""CompiledProgram and its strategies. Any Program is compiled once it repeats; a CompiledProgram can add devices."""
 
 from __future__ import annotations
 

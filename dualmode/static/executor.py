@@ -27,7 +27,7 @@ from dualmode.static.scope import DenseTensor, Scope, global_scope
 
 
 class Executor:
-    """Compiles a whole Program for the shapes that it is fed, and runs it."""
+    """Runs Programs, and compiles one whole for shapes that repeat."""
 
     def __init__(self, place: Any = None) -> None:
         places.require_available(place)

@@ -104,6 +104,11 @@ def test_an_op_of_ones_own_trains_and_saves():
     assert "'softsign_power'; first run the interop.register_op" in elsewhere.stderr
 
 
+def test_a_depthwise_convolution_is_exported_as_a_convolution():
+    exported = interop.export_stablehlo(nn.Conv2D(4, 4, 3, groups=4), [static.InputSpec([1, 4, 5, 5])], ["cuda"])
+    assert "stablehlo.convolution" in exported.mlir_module() and "stablehlo.slice" not in exported.mlir_module()
+
+
 def test_stablehlo_with_an_open_batch():
     net = nn.Sequential(nn.Conv1D(1, 2, 2), nn.Flatten(), nn.Linear(4, 2), nn.Softmax()).eval()
     exported = jax.export.deserialize(interop.export_stablehlo(net, [static.InputSpec([None, 1, 3])]).serialize())
