@@ -91,7 +91,8 @@ def _with_attributes(value: Any, kind: type[Tensor], attributes: dict[str, Any])
 
 def _deep_copy(x: Tensor, memo: dict[int, Any]) -> Tensor:
     twin = _with_attributes(state.mode.current(x)._value, type(x), copy.deepcopy(_attributes(x), memo))
-    twin._name = x._name and names.generate(f"{x._name}_deepcopy")
+    suffix = names.generate("_deepcopy")  # Paddle counts the copies of all tensors together
+    twin._name = x._name and x._name + suffix
     return twin
 
 
