@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -16,7 +17,8 @@ from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
 from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, as_attr, map_attrs
-from dualmode.ops.extremes import settled
+from dualmode.ops.exact import sealed
+from dualmode.ops.extremes import keeping_barriers, settled
 from dualmode.ops.registry import OPS, Op, as_outputs
 
 #: Gives an input's contents if the host can know them while tracing.
@@ -156,7 +158,9 @@ def check_reliance(var: Var, shape: Sequence[int], site: Site | None) -> None:
 
 def lower_graph(graph: Graph, arguments: Sequence[Any], stage: Stage) -> tuple[list[Any], dict[int, FaultCode]]:
     """Trace every node. Returns the outputs, and the fault code of each node that has one, by position."""
-    return _GraphTrace(graph, arguments, stage).finish()
+    # A trace for no platform of ours may be compiled by anyone.
+    with keeping_barriers(False) if stage.platform is None else contextlib.nullcontext():
+        return _GraphTrace(graph, arguments, stage).finish()
 
 
 class _GraphTrace:
@@ -174,13 +178,17 @@ class _GraphTrace:
         # A gradient node whose forward node is in this graph takes that node's pullback, and computes nothing twice.
         self.requests = dict(_pullback_request(node) for node in graph.nodes if node.op.is_gradient)
         self.compared = passes.compared_and_shared(graph)
+        #: What arithmetic reads in place of a Var.
+        self.sealed: dict[Atom, Any] = {}
+        self.opaque = {var for node in graph.nodes if _is_opaque(node) for var in node.outputs}
         self.pullbacks: dict[Any, Callable[[Sequence[Any]], Any]] = {}
 
     def finish(self) -> tuple[list[Any], dict[int, FaultCode]]:
         faults: dict[int, FaultCode] = {}
         earlier = self.stage.earlier
         for position, node in enumerate(self.graph.nodes):
-            arguments = [self.value(atom) for atom in node.inputs]
+            is_arithmetic = node.op.is_elementwise and not (node.op.is_opaque or node.op.is_identity)
+            arguments = list(map(self.sealed_value if is_arithmetic else self.value, node.inputs))
             try:
                 outputs, fault = self.trace(node, arguments, earlier)
             except (TypeError, ValueError, IndexError) as error:
@@ -200,6 +208,13 @@ class _GraphTrace:
 
     def value(self, atom: Atom) -> Any:
         return atom.array if isinstance(atom, Literal) else self.values[atom]
+
+    def sealed_value(self, atom: Atom) -> Any:
+        if isinstance(atom, Literal) or atom in self.opaque:
+            return self.value(atom)
+        if atom not in self.sealed:
+            self.sealed[atom] = sealed(self.values[atom])
+        return self.sealed[atom]
 
     def trace(self, node: Node, arguments: list[Any], earlier: FaultCode) -> tuple[list[Any], FaultCode]:
         identity = (node.op, node.attrs, node.inputs)
@@ -246,6 +261,12 @@ class _GraphTrace:
                 arrays = [self.fold(each) for each in recipe.inputs]
                 self.folded.update(zip(recipe.outputs, _fold_node(recipe, arrays, self.attrs(recipe)), strict=True))
         return self.folded[atom]
+
+
+def _is_opaque(node: Node) -> bool:
+    """Matrix products and convolutions, which are the ops of low precision, are too."""
+    op = OPS[dict(node.attrs)["op"]] if node.op.is_gradient else node.op
+    return op.is_opaque or op.precision == "low"
 
 
 def _pullback_request(node: Node) -> tuple[Any, tuple[Any, Any]]:

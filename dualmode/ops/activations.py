@@ -12,7 +12,7 @@ from dualmode.ops.registry import register
 from dualmode.ops.row_rules import along_axis, on_features
 
 
-@register("relu", is_elementwise=True)
+@register("relu", is_opaque=True, is_elementwise=True)
 def relu(x: Array) -> Array:
     return jax.nn.relu(x).astype(x.dtype)
 
@@ -39,7 +39,7 @@ def log_softmax(x: Array, *, axis: int) -> Array:
     return jax.nn.log_softmax(x, checked_axes(x, (axis,)))
 
 
-@register("hardtanh", is_elementwise=True)
+@register("hardtanh", is_opaque=True, is_elementwise=True)
 def hardtanh(x: Array, *, low: float, high: float) -> Array:
     # Unlike a clip, this has slope 0 at both corners, as in Paddle.
     raised = jnp.where(x <= low, low, x)

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
-from dualmode.ops import extremes
+from dualmode.ops import exact, extremes
 from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, Op, always, register
 
@@ -42,7 +42,7 @@ def _integer_division(name: str, function: Callable[[Any, Any], Any], on_sizes: 
 
 def _power(x: Array, y: Array) -> Array:
     if not is_integer(x.dtype):
-        return jnp.power(x, y)
+        return exact.power(x, y)
     # A negative power of an integer truncates to 0, unless the base is 1 or -1.
     return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, jnp.power(x, jnp.abs(y)))
 
@@ -54,7 +54,7 @@ def _shift_right_logically(x: Array, y: Array) -> Array:
 add = _binary("add", jnp.add, operator.add)
 subtract = _binary("subtract", jnp.subtract, operator.sub)
 multiply = _binary("multiply", jnp.multiply, operator.mul)
-divide = _binary("divide", jnp.true_divide)
+divide = _binary("divide", exact.quotient)
 floor_divide = _integer_division("floor_divide", jnp.floor_divide, operator.floordiv, differentiable=False)
 remainder = _integer_division("remainder", jnp.remainder, operator.mod)
 power = _binary("pow", _power, precision="full")

@@ -6,17 +6,55 @@ maximum, and a gradient that looks for one goes astray.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.ops import loops
+
+_keeps_barriers = contextvars.ContextVar("keeps_barriers", default=True)
+
+
+@contextlib.contextmanager
+def keeping_barriers(is_kept: bool) -> Iterator[None]:
+    """Say whether what is traced will be compiled with the option by which the CPU keeps its barriers."""
+    token = _keeps_barriers.set(is_kept)
+    try:
+        yield
+    finally:
+        _keeps_barriers.reset(token)
+
 
 def settled(x: Array) -> Array:
     """`x`, computed once."""
-    return lax.optimization_barrier(x)
+    return (
+        lax.optimization_barrier(x)
+        if _keeps_barriers.get() or not jnp.issubdtype(x.dtype, jnp.floating)
+        else _stored(x)
+    )
+
+
+@jax.custom_jvp
+def _stored(x: Array) -> Array:
+    return lax.platform_dependent(x, cpu=_through_an_idle_loop, default=lax.optimization_barrier)
+
+
+_stored.defjvp(lambda primals, tangents: (_stored(*primals), *tangents))
+
+
+def _through_an_idle_loop(x: Array) -> Array:
+    """Nothing is fused into or out of a loop, and XLA cannot tell that this one never turns."""
+
+    def is_impossible(x: Array) -> Array:
+        first = x[(slice(1),) * x.ndim]
+        return jnp.any((first < 0) & (first > 0))
+
+    return loops.while_loop(is_impossible, jnp.negative, x)
 
 
 def _by_comparing_operands(extreme: Callable[..., Array], wins: Callable[..., Array]) -> Callable[[Any, Any], Array]:

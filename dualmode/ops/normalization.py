@@ -57,6 +57,7 @@ def _uses_running_statistics(*operands: Operand, training: bool, **attrs: Any) -
 
 @register(
     "batch_norm",
+    is_opaque=True,
     precision="kept",
     has_wide_weights=True,
     writes=(3, 4),

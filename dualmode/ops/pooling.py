@@ -43,7 +43,7 @@ def reduce_windows(
     return y
 
 
-@register("max_pool", rows_independent=on_features)
+@register("max_pool", is_opaque=True, rows_independent=on_features)
 def max_pool(
     x: Array,
     *,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.foundation.sizes import are_equal
+from dualmode.ops.exact import quotient
 from dualmode.ops.extremes import settled
 from dualmode.ops.registry import Operand, PaddedForm, register
 from dualmode.ops.row_rules import Counts, along_axes, along_axis, is_real
@@ -49,7 +51,12 @@ def reduce_sum(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     "mean", precision="full", rows_independent=along_axes, totals_rows=True, padded_form=_over_real_rows(jnp.mean)
 )
 def reduce_mean(x: Array, *, axes: Axes, keepdim: bool) -> Array:
-    return jnp.mean(x, checked_axes(x, axes), keepdims=keepdim)
+    chosen = checked_axes(x, axes)
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return jnp.mean(x, chosen, keepdims=keepdim)
+    total = jnp.sum(x, chosen, jnp.promote_types(x.dtype, jnp.float32), keepdims=keepdim)
+    count = x.size if chosen is None else math.prod(x.shape[axis] for axis in chosen)
+    return quotient(total, count).astype(x.dtype)
 
 
 @register("prod", precision="full", rows_independent=along_axes)

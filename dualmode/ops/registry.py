@@ -112,6 +112,8 @@ class Op:
     staged: bool = False
     #: Each element of the results follows from that element of the broadcast inputs alone, whatever their shapes.
     is_elementwise: bool = False
+    #: A compiler can merge neither it nor its gradient with arithmetic on either side, so `exact.sealed` is not needed.
+    is_opaque: bool = False
     #: It is the one gradient op, whose attributes name the op that it differentiates.
     is_gradient: bool = False
     #: By platform, a faster kernel with the same parameters and results.

@@ -19,6 +19,7 @@ import numpy as np
 from dualmode.foundation import flags, memory
 from dualmode.foundation.sites import Site, user_site
 from dualmode.foundation.targets import Target, platform_of
+from dualmode.ops.extremes import keeping_barriers
 
 _DISK_LIMIT, _TRIM_EVERY = 2**30, 1000
 _LONG_COMPILE_SECONDS = 1.0
@@ -92,7 +93,10 @@ def lower_function(
     is_cpu = platform_of(target) == "cpu"
     placed: dict[str, Any] = {} if target is None else {"in_shardings": target.whole, "out_shardings": target.whole}
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments]
-    with jax.default_matmul_precision(None if is_cpu else flags.values["FLAGS_matmul_precision"]):
+    with (
+        jax.default_matmul_precision(None if is_cpu else flags.values["FLAGS_matmul_precision"]),
+        keeping_barriers(not is_cpu or bool(_options(False, True))),
+    ):
         lowered = jax.jit(function, donate_argnums=tuple(range(donated)), **placed).lower(*shapes)
     options = _options(is_small, "optimization_barrier" in lowered.as_text()) if is_cpu else {}
     lowering_seconds = time.perf_counter() - start

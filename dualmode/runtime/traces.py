@@ -21,6 +21,7 @@ from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.sizes import assuming
 from dualmode.ir.graph import Attrs, Aval
 from dualmode.ir.lowering import FaultNote, Stage, evaluate, linearise
+from dualmode.ops.exact import without_a_compiler
 from dualmode.ops.registry import OPS, Op
 from dualmode.runtime.interpreter import translation
 from dualmode.runtime.interpreter.equations import flattened, late_input
@@ -106,7 +107,7 @@ def _trace(op: Op, inputs: Sequence[Aval], attrs: Attrs, has_symbols: bool) -> t
     memory.keep_freed_memory()  # this is the first use of JAX in most programs
     seeds = _seed_count(op, attrs) if has_symbols else 0
     shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inputs[: len(inputs) - seeds]]
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), without_a_compiler():
         return jax.make_jaxpr(gradient if seeds else kernel)(*shapes), bool(faults), stage.notes
 
 
