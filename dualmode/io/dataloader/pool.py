@@ -49,6 +49,7 @@ class _Worker:
         ours, theirs = socket.socketpair()
         search_path = [*map(str, sys.path), str(Path(__file__).parents[3])]
         with theirs:
+            theirs.set_inheritable(True)  # unlike pass_fds, this works on Windows too
             self._process = subprocess.Popen(
                 [
                     sys.executable,
@@ -58,7 +59,7 @@ class _Worker:
                     json.dumps([theirs.fileno(), search_path, sys.argv], default=str),
                 ],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                close_fds=False,
                 env=worker_environment(),
             )
         self.channel = Channel(ours)

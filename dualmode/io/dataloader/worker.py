@@ -123,8 +123,9 @@ def _flush_output() -> None:
 
 def main(descriptor: int) -> None:
     """Serve until the training process closes the channel or dies, which ends this one even in mid-batch."""
-    os.set_inheritable(descriptor, False)
-    channel = Channel(socket.socket(fileno=descriptor), on_close=lambda: os._exit(0))
+    connection = socket.socket(fileno=descriptor)
+    connection.set_inheritable(False)
+    channel = Channel(connection, on_close=lambda: os._exit(0))
     try:
         _serve(channel)
     except BaseException as error:
