@@ -15,6 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, names
 from dualmode.nn.initializer import Assign, Constant
 from dualmode.nn.param_attr import create_state
+from dualmode.optimizer.copy_numbers import renumbered
 
 Starts = dict[str, tuple[Sequence[int] | None, float]]
 
@@ -81,6 +82,10 @@ class Slots:
             for key, value in saved.items()
             if not isinstance(value, Mapping)
         }
+        if any("_deepcopy_" in key for key in [*loaded, *masters]):
+            masters = renumbered(masters, [each for each, _ in expected])
+            loaded = renumbered(loaded, [each for each, _ in expected])
+            loaded = {stem: (f"{stem}_0", array) for stem, (_, array) in loaded.items()}
         shapes = {
             f"{parameter.name}_{kind}": list(shape or parameter.shape)
             for parameter, starts in expected
