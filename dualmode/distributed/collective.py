@@ -14,6 +14,7 @@ from dualmode.core import aliasing
 from dualmode.core.collectives import combined
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
+from dualmode.distributed import runtime
 from dualmode.distributed.groups import Group, get_rank, ranks_of
 
 __all__ = [
@@ -58,6 +59,7 @@ def _members(group: Group | None, peer: int | None = None) -> tuple[int, ...]:
 
 
 def _exchanged(tensor: Tensor, ranks: tuple[int, ...], combine: str) -> Tensor:
+    runtime.connect(ranks)
     (result,) = combined([tensor], ranks, combine)
     state.mode.flush()  # the others are waiting, even if this trainer never reads the result
     return result
@@ -72,6 +74,7 @@ def _reduced(tensor: Tensor, op: int, ranks: tuple[int, ...]) -> Tensor:
 
 def from_trainer(tensors: Sequence[Tensor], source: int, ranks: tuple[int, ...]) -> list[Tensor]:
     """The tensors of trainer `source`, to which the others add zeros."""
+    runtime.connect(ranks)
     results = combined(tensors if get_rank() == source else [T.zeros_like(each) for each in tensors], ranks)
     state.mode.flush()
     return results

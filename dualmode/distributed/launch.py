@@ -28,6 +28,8 @@ def _job(options: argparse.Namespace) -> Job:
     count = max(1, len(devices)) if options.nproc_per_node is None else options.nproc_per_node
     if not Path(options.script).is_file():
         raise ValueError(f"There is no script at {options.script}.")
+    if options.script.endswith(".ipynb"):
+        raise ValueError(f"{options.script} is a notebook. Export it with `jupyter nbconvert --to script`.")
     if count < 1 or 0 < len(devices) < count:
         raise ValueError(f"Cannot start {count} trainers on {len(devices)} GPUs. Lower --nproc_per_node.")
     if not 0 <= options.rank < options.nnodes or (options.nnodes > 1 and options.master is None):

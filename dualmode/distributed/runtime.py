@@ -5,10 +5,20 @@ from __future__ import annotations
 import functools
 import ipaddress
 import os
+from typing import Any
 
 import jax
+import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 
+from dualmode.core.context import Mode
 from dualmode.foundation import memory
+from dualmode.foundation.targets import AXIS, on_processes
+
+#: For a trainer that is late. XLA waits as long in each collective, and so does Paddle.
+_WAIT_SECONDS = 30 * 60
+#: For one that works on after the others have finished, so in effect without a limit.
+_LAST_TRAINER_SECONDS = 20 * 24 * 3600
 
 
 def is_loopback(host: str) -> bool:
@@ -38,8 +48,33 @@ def join() -> None:
         int(os.environ["PADDLE_TRAINER_ID"]),
         cluster_detection_method="deactivate",
         coordinator_bind_address=master if is_local else None,
+        initialization_timeout=_WAIT_SECONDS,
+        shutdown_timeout_seconds=_LAST_TRAINER_SECONDS,
     )
     jax.devices()  # the trainers exchange their devices, so all must ask now
+    connect(tuple(range(count)))
+
+
+@functools.cache
+def connect(ranks: tuple[int, ...]) -> None:
+    """Wait for these trainers, and open the connections between them, for which Gloo itself waits only 30 s."""
+    if len(ranks) == 1:
+        return
+    from jax._src.distributed import global_state  # JAX has no public barrier that needs no connection
+
+    Mode.eager.flush()  # the others may be waiting in a collective that is still pending here
+    target = on_processes(ranks)
+    zero = jax.make_array_from_callback((), NamedSharding(target.mesh, PartitionSpec()), lambda _: np.int32(0))
+    total = jax.shard_map(
+        lambda x: jax.lax.psum(x + jax.lax.axis_index(AXIS), AXIS),
+        mesh=target.mesh,
+        in_specs=PartitionSpec(),
+        out_specs=PartitionSpec(),
+    )
+    exchange = jax.jit(total).lower(zero).compile()
+    client: Any = global_state.client
+    client.wait_at_barrier(f"dualmode_{'_'.join(map(str, ranks))}", 1000 * _WAIT_SECONDS, list(ranks))
+    exchange(zero).block_until_ready()
 
 
 def _keep_to_loopback() -> None:
