@@ -10,16 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from dualmode.core.context import Mode
+from dualmode.core import aliasing
+from dualmode.core.context import Mode, using
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import operand
 from dualmode.interop.functions import as_function
 from dualmode.nn.initializer import Assign
 from dualmode.nn.layer.layers import Layer
 from dualmode.nn.param_attr import ParamAttr, Untrained
-from dualmode.ops.registry import Op, as_outputs, register
+from dualmode.ops.registry import as_outputs, register
 
-_numbers = itertools.count()
 _SAVE_REFUSAL = (
     "a Flax module is Python code, which a saved model cannot hold. Save the state_dict, "
     "or use interop.export_stablehlo."
@@ -63,14 +63,21 @@ class FlaxLayer(Layer):
     def __init__(self, module: nnx.Module) -> None:
         super().__init__()
         self._flax = _Flax(module)
-        for (path, variable), is_trained in zip(self._flax.variables, self._flax.trained, strict=True):
+        for (path, variable), is_trained in zip(self._flax.variables, self._flax.structure.trained, strict=True):
             array = np.asarray(variable[...])
             attr = (ParamAttr if is_trained else Untrained)(initializer=Assign(array))
             self.add_parameter("_".join(map(str, path)), self.create_parameter(array.shape, attr, array.dtype))
 
     def forward(self, *inputs: Any) -> Any:
-        results = apply_many(self._flax.op, *self._parameters.values(), *map(operand, inputs), training=self.training)  # type: ignore[arg-type]
-        return results[0] if len(results) == 1 else tuple(results)
+        structure = self._flax.structure
+        held: list[Any] = list(self._parameters.values())
+        results = apply_many(_flax_module, *held, *map(operand, inputs), structure=structure, training=self.training)
+        statistics = [each for each, is_trained in zip(held, structure.trained, strict=True) if not is_trained]
+        count = len(results) - len(statistics)
+        with using(grad_enabled=False):
+            for statistic, new in zip(statistics, results[count:], strict=True):
+                aliasing.store(statistic, new)
+        return results[0] if count == 1 else tuple(results[:count])
 
     def write_back(self) -> None:
         """Give the module this layer's present weights."""
@@ -79,40 +86,53 @@ class FlaxLayer(Layer):
 
 
 def _split(module: nnx.Module) -> Any:
-    """The structure, the random streams, and the rest of the state."""
+    """The graph, the random streams, and the rest of the state."""
     return nnx.split(module, nnx.RngState, ...)
 
 
-class _Flax:
-    """The op that runs one module."""
+class _Structure:
+    """A module without its weights, which the caches of compiled code would otherwise keep alive."""
+
+    __slots__ = ("draws", "graph", "name", "trained", "tree")
 
     def __init__(self, module: nnx.Module) -> None:
-        self.structure, self.draws, rest = _split(module)
+        self.name = type(module).__name__
+        self.graph, self.draws, rest = _split(module)
         self.tree = jax.tree.structure(rest)
-        self.variables = list(nnx.to_flat_state(rest))
-        self.trained = [isinstance(variable, nnx.Param) for _, variable in self.variables]
-        writes = tuple(at for at, is_trained in enumerate(self.trained) if not is_trained)
-        facts = {"random": True, "writes": writes, "training_attr": "training", "save_refusal": _SAVE_REFUSAL}
-        self.op: Op = register(f"flax.{type(module).__name__}_{next(_numbers)}", is_foreign=True, **facts)(self.kernel)
+        self.trained = tuple(isinstance(variable, nnx.Param) for _, variable in nnx.to_flat_state(rest))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class _Flax:
+    """One module, which copies of its layer share."""
+
+    def __init__(self, module: nnx.Module) -> None:
+        self.structure = _Structure(module)
+        self.variables = list(nnx.to_flat_state(_split(module)[2]))
 
     def __deepcopy__(self, memo: Any) -> _Flax:
         return self
 
-    def kernel(self, key: Any, *arrays: Any, training: bool) -> list[Any]:
-        count, streams = len(self.variables), itertools.count()
 
-        def reseeded(leaf: Any) -> Any:
-            if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-                return jnp.zeros_like(leaf)
-            return jax.random.split(jax.random.fold_in(key, next(streams)), leaf.shape)
+@register("flax.module", is_foreign=True, random=True, training_attr="training", save_refusal=_SAVE_REFUSAL)
+def _flax_module(key: Any, *arrays: Any, structure: _Structure, training: bool) -> list[Any]:
+    """From the module's state and its inputs to its results and the new values of its untrained state."""
+    count, streams = len(structure.trained), itertools.count()
 
-        held = jax.tree.unflatten(self.tree, arrays[:count])
-        module = nnx.merge(self.structure, jax.tree.map(reseeded, self.draws), held, copy=True)
-        module.train() if training else module.eval()
-        outputs = as_outputs(module(*arrays[count:]))
-        after = jax.tree.leaves(_split(module)[2])
-        kept = zip(after, arrays, self.trained, strict=False)
-        return [*outputs, *(new.astype(old.dtype) for new, old, is_trained in kept if not is_trained)]
+    def reseeded(leaf: Any) -> Any:
+        if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            return jnp.zeros_like(leaf)
+        return jax.random.split(jax.random.fold_in(key, next(streams)), leaf.shape)
+
+    held = jax.tree.unflatten(structure.tree, arrays[:count])
+    module = nnx.merge(structure.graph, jax.tree.map(reseeded, structure.draws), held, copy=True)
+    module.train() if training else module.eval()
+    outputs = as_outputs(module(*arrays[count:]))
+    after = jax.tree.leaves(_split(module)[2])
+    kept = zip(after, arrays, structure.trained, strict=False)
+    return [*outputs, *(new.astype(old.dtype) for new, old, is_trained in kept if not is_trained)]
 
 
 def from_flax(module: nnx.Module) -> FlaxLayer:

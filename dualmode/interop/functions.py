@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualmode.capture import results
 from dualmode.capture.capturing import capture, in_mode
 from dualmode.capture.conversion import converter
 from dualmode.capture.variants import Slot, Variant
@@ -31,6 +35,32 @@ State = dict[str, dict[str, Any]]
 
 def _is_array(leaf: Any) -> bool:
     return isinstance(leaf, (jax.Array, np.ndarray))
+
+
+def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Like `map_leaves`, and also inside dataclasses and the other objects in which a capture has put Slots."""
+
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, (Slot, Tensor, type)):
+            return function(leaf)
+        if dataclasses.is_dataclass(leaf):
+            names = [field.name for field in dataclasses.fields(leaf) if hasattr(leaf, field.name)]
+        elif isinstance(leaf, types.SimpleNamespace) or results.holds_slots(leaf):
+            names = []
+        else:
+            return function(leaf)
+        twin = copy.copy(leaf)
+        for name in dict.fromkeys([*names, *getattr(leaf, "__dict__", ())]):
+            object.__setattr__(twin, name, _map(function, getattr(leaf, name)))  # a dataclass may be frozen
+        return twin
+
+    return nests.map_leaves(visit, nest)
+
+
+def _leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    _map(found.append, nest)
+    return found
 
 
 class PureLayer:
@@ -68,20 +98,21 @@ class PureLayer:
                 dtype = wanted if jax.dtypes.canonicalize_dtype(wanted) == aval.dtype else aval.dtype
                 return frame.argument(Aval(aval.shape, dtype), f"x{at}", stop_gradient=False)
 
-            given = nests.map_leaves(stand_in, inputs)
+            given = _map(stand_in, inputs)
             with in_mode(self._layer, training):
                 return capture(frame, lambda: self._layer(*given), self._layer, convert=converter(), autocast=None)
 
-        arrays = [leaf for leaf in nests.leaves(inputs) if _is_array(leaf)]
+        arrays = [leaf for leaf in _leaves(inputs) if _is_array(leaf)]
         avals = [open_aval([size if type(size) is int else None for size in each.shape], each.dtype) for each in arrays]
-        outline = repr(nests.map_leaves(lambda leaf: ... if _is_array(leaf) else leaf, inputs))
+        outline = repr(_map(lambda leaf: ... if _is_array(leaf) else leaf, inputs))
         with eagerly():
             return self._variants.obtain((outline, repr(avals), training), capture_now)
 
     def __call__(self, state: State, *inputs: Any, training: bool = False, key: Any = None) -> tuple[Any, State]:
+        inputs = _map(lambda leaf: np.array(Mode.eager.read(leaf)) if isinstance(leaf, Tensor) else leaf, inputs)
         variant = self._variant(inputs, training)
         function = variant.function
-        arrays = [leaf for leaf in nests.leaves(inputs) if _is_array(leaf)]
+        arrays = [leaf for leaf in _leaves(inputs) if _is_array(leaf)]
         outputs = _run(function.graph, [*arrays, *(self._held(tensor, state, key) for tensor in function.state)])
         updated = {kind: dict(entries) for kind, entries in state.items()}
         for position, value in zip(function.writes, outputs[len(outputs) - len(function.writes) :], strict=True):
@@ -89,9 +120,16 @@ class PureLayer:
                 updated[place[0]][place[1]] = value
 
         def fill(leaf: Any) -> Any:
-            return outputs[leaf.index] if isinstance(leaf, Slot) else leaf
+            if isinstance(leaf, Slot) and leaf.kind in ("tensor", "number"):
+                return outputs[leaf.index]
+            if isinstance(leaf, Slot) or results.holds_captured(leaf):
+                raise CaptureError(
+                    "This layer cannot be a JAX function, because it returns a list that grows, or tensors deep inside "
+                    "an object. Return them in tuples, dicts or one dataclass."
+                )
+            return leaf
 
-        return nests.map_leaves(fill, variant.results), updated
+        return _map(fill, variant.results), updated
 
     def _held(self, tensor: Tensor, state: State, key: Any) -> Any:
         if tensor in self._keys:

@@ -22,7 +22,13 @@ def token_of(function: Callable[..., Any]) -> str:
     return _tokens[function]
 
 
-@register("py_func", differentiable=False, on_host=True)
+_SAVE_REFUSAL = (
+    "py_func calls a Python function, which a saved model cannot hold, so no other process could run it. Write it "
+    "with tensor ops or interop.register_op, or leave it out of the model that is saved."
+)
+
+
+@register("py_func", differentiable=False, on_host=True, save_refusal=_SAVE_REFUSAL)
 def py_func(*inputs: np.ndarray, token: str, results: tuple[tuple[Any, str], ...]) -> tuple[np.ndarray, ...]:
     """`results` holds each result's shape, where None is an open size, and its dtype. A flag follows the results."""
     name = token.partition(":")[0]

@@ -119,6 +119,10 @@ def test_reloaded_agrees_with_eager(record):
     specs = [paddle.static.InputSpec(array.shape, array.dtype) for array in record.inputs]
     if record.open_batch and specs and specs[0].shape:
         specs[0].unbatch().batch(-1)
+    if record.op in OPS and OPS[record.op].save_refusal:
+        with pytest.raises(paddle.errors.CaptureError, match="cannot hold"):
+            paddle.jit.save(lambda *inputs: record.call(*inputs), "model", specs, check=False)
+        return
     paddle.jit.save(lambda *inputs: record.call(*inputs), "model", specs, check=False)
     assert_same(run_eagerly(paddle.jit.load("model"), record.inputs), run_eagerly(record.call, record.inputs), record)
 
