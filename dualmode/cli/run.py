@@ -6,13 +6,13 @@ import argparse
 import runpy
 import sys
 
-from dualmode.cli.arguments import existing_path
+from dualmode.cli.arguments import script_path
 from dualmode.compat import install
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--paddle", choices=["1.8", "2.6", "3.3"], help="the release that the script was written for")
-    parser.add_argument("script", type=existing_path, help="a Python file")
+    parser.add_argument("script", type=script_path, help="a Python file")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the script")
 
 

@@ -27,33 +27,39 @@ class DataType:
 def numbered(counts: Mapping[Any, int], cutoff: int) -> dict[Any, int]:
     """Ids from the commonest word down, and last for the unknown one."""
     words = sorted(
-        (word for word in counts if counts[word] > cutoff and word != UNKNOWN), key=lambda word: (-counts[word], word)
+        (word for word in counts if counts[word] > cutoff and word != UNKNOWN),
+        key=lambda word: (-counts[word], word.encode() if isinstance(word, str) else word),
     )
     return {word: number for number, word in enumerate([*words, UNKNOWN])}
 
 
-def _sentences(split: str) -> list[list[str]]:
+def _sentences(split: str) -> list[list[Any]]:
     path = download(URL, "imikolov", MD5)
     with tarfile.open(path) as archive:
         for member in archive:
             if member.name.endswith(f"data/ptb.{split}.txt") and (file := archive.extractfile(member)):
-                return [["<s>", *line.decode().split(), "<e>"] for line in file]
+                return [["<s>", *line.split(), "<e>"] for line in file]
     raise FileFormatError(f"{path} has no ptb.{split}.txt.")
 
 
-def build_dict(min_word_freq: int = 50) -> dict[str, int]:
-    """An id for each word that is used more than `min_word_freq` times."""
+def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
+    """An id for each word that is used more than `min_word_freq` times.
+
+    As in Paddle, words are bytes, the text's own b"<unk>" among them, and "<s>", "<e>" and "<unk>" are strings.
+    """
     sentences = _sentences("train") + _sentences("valid")
     return numbered(collections.Counter(word for words in sentences for word in words), min_word_freq)
 
 
-def _reader(split: str, ids: Mapping[str, int], n: int, data_type: int) -> Reader:
+def _reader(split: str, ids: Mapping[Any, int], n: int, data_type: int) -> Reader:
     if data_type not in (DataType.NGRAM, DataType.SEQ) or (data_type == DataType.NGRAM and n < 1):
         raise ValueError("data_type must be DataType.SEQ, or DataType.NGRAM with an n of at least 1.")
 
     def read() -> Iterator[tuple[Any, ...]]:
+        # A dictionary from release 0.1.0 has strings for words.
+        known = {word.encode(): number for word, number in ids.items() if isinstance(word, str)} | dict(ids)
         for words in _sentences(split):
-            numbers = [ids.get(word, ids[UNKNOWN]) for word in words]
+            numbers = [known.get(word, ids[UNKNOWN]) for word in words]
             if data_type == DataType.NGRAM:
                 yield from (tuple(numbers[at : at + n]) for at in range(len(numbers) - n + 1))
             elif n <= 0 or len(numbers) - 1 <= n:
@@ -62,11 +68,11 @@ def _reader(split: str, ids: Mapping[str, int], n: int, data_type: int) -> Reade
     return read
 
 
-def train(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def train(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
     """A reader of the training text. For sentences, a positive `n` leaves out the longer ones."""
     return _reader("train", word_idx, n, data_type)
 
 
-def test(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def test(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
     """A reader of the validation text."""
     return _reader("valid", word_idx, n, data_type)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import tarfile
 import tempfile
 import urllib.parse
@@ -89,11 +90,38 @@ def _unpack(archive: Path, is_new: bool) -> Path:
                 contents = Path(scratch, "contents")
                 contents.mkdir()
                 if isinstance(opened, tarfile.TarFile):
-                    opened.extractall(contents, filter="data")
+                    _extract_tar(opened, contents.resolve())
                 else:
                     opened.extractall(contents)
                 _merge(contents / only, target)
     return target
+
+
+def _extract_tar(archive: tarfile.TarFile, folder: Path) -> None:
+    """Python 3.11.2 has no safe `extractall`. Symbolic links are made last, so that no file is written through one."""
+    members = sorted(archive, key=tarfile.TarInfo.issym)
+    for member in members:
+        path = folder / member.name
+        _require_inside(path.parent if member.issym() else path, folder, member)
+        (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+        if member.issym():
+            path.symlink_to(member.linkname)
+        elif member.islnk():
+            _require_inside(folder / member.linkname, folder, member)
+            shutil.copy(folder / member.linkname, path)
+        elif member.isfile() and (contents := archive.extractfile(member)):
+            with path.open("wb") as file:
+                shutil.copyfileobj(contents, file)
+            path.chmod(member.mode & 0o755 | 0o600)
+        elif not member.isdir():
+            raise ValueError(f"The archive holds {member.name!r}, which is a device or a pipe.")
+    for member in filter(tarfile.TarInfo.issym, members):
+        _require_inside(folder / member.name, folder, member)
+
+
+def _require_inside(path: Path, folder: Path, member: tarfile.TarInfo) -> None:
+    if not Path(os.path.realpath(path)).is_relative_to(folder):
+        raise ValueError(f"The archive holds {member.name!r}, which leads outside its folder.")
 
 
 def _merge(source: Path, target: Path) -> None:

@@ -120,6 +120,6 @@ def test_the_treebank_gives_ngrams_or_sentences(local):
     }
     write_tar("imikolov%2Fsimple-examples.tgz", texts)
     ids = imikolov.build_dict(1)
-    assert ids == {"<e>": 0, "<s>": 1, "a": 2, "<unk>": 3}
+    assert ids == {"<e>": 0, "<s>": 1, b"a": 2, "<unk>": 3}
     assert list(imikolov.train(ids, 3)()) == [(1, 2, 3), (2, 3, 0)]
     assert list(imikolov.test(ids, -1, imikolov.DataType.SEQ)()) == [([1, 2], [2, 0])]
