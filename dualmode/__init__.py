@@ -74,9 +74,9 @@ if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see comp
         set_device,
     )
     from dualmode.distributed import DataParallel
+    from dualmode.formats.checkpoints import load, save
     from dualmode.framework import disable_signal_handler
     from dualmode.hapi import Model, flops, summary
-    from dualmode.io.checkpoint import load, save
     from dualmode.reader import batch
     from dualmode.static.building import enable_static
 

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from dualmode.foundation.errors import FileFormatError
-from dualmode.io.paths import locked, replacing
+from dualmode.io.paths import is_special, locked, replacing
 
 _STAGE_PREFIX, _LIST = ".dualmode-saving-", "swapping.json"
 
@@ -45,6 +45,9 @@ def _stage(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
         for name, data in files:
             if member(folder, name).is_dir():
                 raise IsADirectoryError(f"{folder / name} is a folder, so the file of that name cannot be saved.")
+            if is_special(folder / name):
+                (folder / name).write_bytes(data)
+                continue
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with replacing(stage / str(len(names))) as file:
                 file.write(data)

@@ -10,6 +10,7 @@ from dualmode.formats.locating import locate
 from dualmode.formats.native import model_file
 from dualmode.formats.paddle import file_names
 from dualmode.formats.saved_model import SavedModel
+from dualmode.io import foreign
 from dualmode.io.paths import PathLike
 
 
@@ -22,11 +23,16 @@ def read_model(path: PathLike, params_path: PathLike | None = None) -> SavedMode
     return read_file(locate(path), params_path)
 
 
+def _is_native(file: Path) -> bool:
+    if file.suffix not in file_names.PROGRAM_SUFFIXES:
+        return file.suffix == model_file.SUFFIX or not file_names.is_program(file)
+    with file.open("rb") as stream:  # a `model_filename` may give our own format one of Paddle's suffixes
+        return foreign.is_saved_model(stream.read(foreign.START_BYTES))
+
+
 def read_file(file: Path, params_path: PathLike | None = None) -> SavedModel:
     with eagerly():
-        if file.suffix == model_file.SUFFIX or not (
-            file.suffix in file_names.PROGRAM_SUFFIXES or file_names.is_program(file)
-        ):
+        if _is_native(file):
             return model_file.read_file(file, params_path)
         from dualmode.formats.paddle import model  # slow to import, and it needs all of the API
 

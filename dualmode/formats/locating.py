@@ -11,20 +11,27 @@ from dualmode.formats.paddle import file_names
 from dualmode.io.paths import PathLike
 
 
-def locate(path: PathLike, paddle_only: bool = False) -> Path:
-    """The file meant by a prefix, a folder or a file name. Of several kinds at one prefix, it is the newest."""
+def candidates(path: PathLike, paddle_only: bool = False) -> list[Path]:
+    """The files of models that a prefix, a folder or a file name may mean."""
     text = os.fspath(path)
-    prefix = file_names.prefix_of(text)
-    found = [file for file in [Path(prefix + model_file.SUFFIX)] if file.is_file() and not paddle_only]
+    # Saving adds the suffix to any prefix, even to one that looks like a file's name.
+    prefixes = list(dict.fromkeys([text, file_names.prefix_of(text)]))
+    found = [file for each in prefixes if (file := Path(each + model_file.SUFFIX)).is_file() and not paddle_only][:1]
     if os.path.basename(text) == "__model__" and not paddle_only:
         found += [file for file in [Path(text).with_name(model_file.NAME_IN_FOLDER)] if file.is_file()]
         found += [Path(text)] * os.path.isfile(text)
     elif os.path.isfile(text):
-        found = [*found, Path(text)] if prefix != text or not found else found
+        is_program = text.endswith(".pdmodel") or file_names.is_program(Path(text))
+        found += [Path(text)] * (is_program or not found)
     else:
-        found += file_names.programs_at(prefix)
-    if not found and os.path.isdir(text):
-        found = _in_folder(Path(text), paddle_only)
+        found += [file for each in prefixes for file in file_names.programs_at(each)]
+    return found or (_in_folder(Path(text), paddle_only) if os.path.isdir(text) else [])
+
+
+def locate(path: PathLike, paddle_only: bool = False) -> Path:
+    """The file meant by a prefix, a folder or a file name. Of several kinds at one prefix, it is the newest."""
+    text, found = os.fspath(path), candidates(path, paddle_only)
+    prefix = file_names.prefix_of(text)
     if not found and paddle_only:
         raise FileNotFoundError(f"There is no .pdmodel, .json or __model__ file of Paddle's at {text}.")
     if not found and os.path.isfile(prefix + ".pdparams"):

@@ -116,7 +116,9 @@ class Stepper:
 
     def load(self, path: str | os.PathLike[str], skip_mismatch: bool = False, reset_optimizer: bool = False) -> None:
         """Resume from `save`. With `skip_mismatch`, a parameter that is missing or of another shape keeps its value."""
-        stem = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
+        stem = os.fspath(path)
+        if not os.path.exists(f"{stem}.pdparams"):
+            stem = stem.removesuffix(".pdparams").removesuffix(".pdopt")
         saved, own = load(f"{stem}.pdparams"), self.network.state_dict()
         misfits = [key for key, each in own.items() if key not in saved or list(saved[key].shape) != each.shape]
         if misfits and not skip_mismatch:

@@ -8,6 +8,11 @@ from dualmode.foundation.errors import FileFormatError
 START_BYTES = 256
 
 
+def is_saved_model(start: bytes) -> bool:
+    """Whether a file that starts so is in dualmode's own format."""
+    return start[8:].startswith(b'{"__metadata__":{"dualmode"')
+
+
 def refuse_foreign(start: bytes) -> None:
     """Raise if a file that starts so is neither a model nor a checkpoint."""
     text = start[:START_BYTES].removeprefix(b"\xef\xbb\xbf").lstrip().lower()

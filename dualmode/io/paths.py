@@ -26,9 +26,18 @@ def require_file_name(path: PathLike) -> Path:
     return Path(text)
 
 
+def is_special(path: Path) -> bool:
+    """Whether this is a device or a pipe, which is to be written into and never replaced."""
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an error."""
+    if is_special(path):
+        with path.open("wb") as stream:
+            yield stream
+        return
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     stem = f".{os.fsencode(path.name)[:128].decode(errors='ignore')}."

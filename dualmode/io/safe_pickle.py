@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import collections
+import datetime
 import io
+import pathlib
 import pickle
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from dualmode.foundation.errors import FileFormatError
-from dualmode.io import pickle_scan
+from dualmode.io import containers, pickle_scan
 
 
 class _Dtype:
@@ -57,31 +59,83 @@ def _raw_tensor(source: Any, namespace: Any) -> Any:
     return namespace["data"]
 
 
+def _scalar(array: _Array, index: Any) -> Any:
+    return array.array.reshape(())[()]  # type: ignore[union-attr]
+
+
+def _tuple(items: Any = ()) -> tuple[Any, ...]:
+    is_pair = type(items) is list and len(items) == 2 and isinstance(items[0], str) and isinstance(items[1], _Array)
+    return containers.Pair(items) if is_pair else tuple(items)
+
+
+class _Namespace:
+    """Stands in for a namespace of the kind `kind`, whose class a file could otherwise change."""
+
+    kind: type
+
+
+class _Builder:
+    """What a file is handed for a name. It has no attribute that the file could set."""
+
+    __slots__ = ("key",)
+    key: tuple[str, str]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return _BUILDERS[self.key](*arguments)
+
+    def __setstate__(self, state: Any) -> None:
+        raise FileFormatError("it asks to change a class, which loading never does")
+
+
+def _defaultdict(factory: _Builder | None = None) -> collections.defaultdict[Any, Any]:
+    if factory is not None and factory.key not in _FACTORIES:
+        raise FileFormatError(f"it holds a defaultdict of {'.'.join(factory.key)}")
+    return collections.defaultdict(factory and _FACTORIES[factory.key])
+
+
+def _by_name(*kinds: type) -> dict[tuple[str, str], Any]:
+    return {(kind.__module__.partition(".")[0], kind.__name__): kind for kind in kinds}
+
+
+_FACTORIES = _by_name(bool, int, float, complex, str, tuple, list, dict, set, frozenset)
+_FACTORIES |= _by_name(collections.OrderedDict, collections.Counter, collections.deque)
+_FACTORIES |= {("builtins", "long"): int, ("builtins", "unicode"): str}  # their names in protocol 2
+_NAMESPACES = _by_name(*containers.NAMESPACES)
 _BUILDERS: dict[tuple[str, str], Any] = {
+    **_FACTORIES,
+    **_by_name(datetime.date, datetime.time, datetime.datetime, datetime.timedelta, datetime.timezone),
+    **_by_name(pathlib.PurePosixPath, pathlib.PureWindowsPath),
+    ("pathlib", "PosixPath"): pathlib.Path,
+    ("pathlib", "WindowsPath"): pathlib.Path,
     ("numpy", "ndarray"): _Array,
     ("numpy", "dtype"): _Dtype,
     ("numpy.core.multiarray", "_reconstruct"): _Array,
     ("numpy.core.multiarray", "scalar"): lambda dtype, data: _from_buffer(data, dtype, ())[()],
     ("numpy.core.numeric", "_frombuffer"): _from_buffer,
+    ("operator", "getitem"): _scalar,
     ("_codecs", "encode"): _encode,
-    ("collections", "OrderedDict"): collections.OrderedDict,
+    ("collections", "defaultdict"): _defaultdict,
     ("builtins", "eval"): _raw_tensor,
+    ("builtins", "tuple"): _tuple,
     ("builtins", "bytes"): lambda: b"",
-    **{("builtins", kind.__name__): kind for kind in (tuple, list, dict, set, frozenset, complex)},
+    ("builtins", "bytearray"): lambda data=b"": bytearray(memoryview(data)),
 }
+_MODULE_ALIASES = {"__builtin__": "builtins", "_operator": "operator", "pathlib._local": "pathlib"}
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        key = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins"), name
+        key = _MODULE_ALIASES.get(module, module.replace("numpy._core", "numpy.core")), name
+        if key in _NAMESPACES:  # pickle wants a class for these, so it gets one of its own
+            return type(name, (_Namespace,), {"kind": _NAMESPACES[key]})
         if key not in _BUILDERS:
             raise FileFormatError(
                 f"it refers to {module}.{name}. Loading builds only arrays and plain containers, and runs no code; "
                 "save a state_dict, not the object itself"
             )
-        builder = _BUILDERS[key]
-        # A new function each time, since a pickle can set attributes on whatever it is handed.
-        return lambda *arguments: builder(*arguments)
+        builder = _Builder()
+        builder.key = key
+        return builder
 
 
 def _finished(item: Any, seen: dict[int, Any]) -> Any:
@@ -97,10 +151,14 @@ def _convert(item: Any, seen: dict[int, Any]) -> Any:
         return item.array
     if isinstance(item, _Dtype):
         return item.dtype
-    if isinstance(item, dict):
-        return type(item)((key, _finished(value, seen)) for key, value in type(item).items(item))
-    if isinstance(item, (list, tuple)):
-        return type(item)(_finished(value, seen) for value in item)
+    if isinstance(item, _Namespace):
+        namespace = next(kind for kind in containers.NAMESPACES if kind is type(item).kind)()
+        vars(namespace).update(_finished(vars(item), seen))
+        return namespace
+    if type(item) in containers.KINDS or type(item) is containers.Pair:
+        return containers.mapped(lambda _, each: _finished(each, seen), item)
+    if callable(item):
+        raise FileFormatError("it holds a class or a function, and only data is read")
     return item
 
 

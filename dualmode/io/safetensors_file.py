@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from dualmode.core.context import Mode
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.errors import FileFormatError
 
 SUFFIX = ".safetensors"
+_METADATA = "__metadata__"
 _DTYPES: dict[str, Any] = {
     **{f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "IU" for bits in (8, 16, 32, 64)},
     "F16": "<f2",
@@ -39,10 +42,19 @@ def to_bytes(state: Any) -> bytes:
                 "Use another suffix, such as .pdparams or .pdopt."
             )
     arrays = {
-        key: np.asarray(each.numpy() if isinstance(each, Tensor) else each, order="C") for key, each in state.items()
+        key: np.asarray(Mode.eager.read(each) if isinstance(each, Tensor) else each, order="C")
+        for key, each in state.items()
     }
+    if _METADATA in arrays:
+        raise TypeError(f"A safetensors file keeps the key {_METADATA!r} for itself. Rename that tensor.")
+    readable = {np.dtype(each).name for each in _DTYPES.values()}
+    for key, array in arrays.items():
+        if array.dtype.name not in readable or isinstance(state[key], np.ma.MaskedArray):
+            what = "masks" if array.dtype.name in readable else array.dtype
+            raise TypeError(f"A safetensors file cannot hold {what}, which {key!r} has. Convert it, or use .pdparams.")
+    has_uint16 = any(array.dtype == np.uint16 for array in arrays.values())
     try:
-        return safetensors.numpy.save(arrays)
+        return safetensors.numpy.save(arrays, {"format": "np"} if has_uint16 else None)
     except safetensors.SafetensorError as error:
         raise TypeError(f"A safetensors file cannot hold these tensors: {error}.") from None
 
@@ -56,7 +68,10 @@ def from_bytes(data: bytes) -> dict[str, np.ndarray]:
         raise FileFormatError(f"it is truncated or damaged ({error})") from None
     if unknown := sorted({entry["dtype"] for entry in entries.values()} - _DTYPES.keys()):
         raise FileFormatError(f"it holds tensors of type {', '.join(unknown)}, which dualmode lacks")
+    # Release 0.1.0 wrote bfloat16 as U16, and no metadata.
+    has_metadata = _METADATA in json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    dtypes = _DTYPES if has_metadata else _DTYPES | {"U16": ml_dtypes.bfloat16}
     return {
-        key: np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        key: np.frombuffer(entry["data"], dtypes[entry["dtype"]]).reshape(entry["shape"])
         for key, entry in sorted(entries.items())
     }
