@@ -34,12 +34,12 @@ def sources(path: Path, visited: set[Path]) -> Iterator[Source]:
     """The file, or the scripts and notebooks in the folder, without hidden folders and virtual environments."""
     try:
         if not path.is_dir():
-            yield _notebook(path) if path.suffix == _NOTEBOOK else _script(path)
+            yield _notebook(path) if path.suffix.lower() == _NOTEBOOK else _script(path)
         elif path.resolve() not in visited:
             visited.add(path.resolve())
             for child in sorted(path.iterdir()):
                 is_own_folder = child.is_dir() and not (child.name.startswith(".") or (child / "pyvenv.cfg").exists())
-                if is_own_folder or (child.suffix in (*_SCRIPTS, _NOTEBOOK) and not child.is_dir()):
+                if is_own_folder or (child.suffix.lower() in (*_SCRIPTS, _NOTEBOOK) and not child.is_dir()):
                     yield from sources(child, visited)
     except (OSError, SyntaxError, ValueError) as error:
         yield Source(path, unread=[f"{path}: not checked: {error}"])
@@ -49,7 +49,7 @@ def _script(path: Path) -> Source:
     tree = ast.parse(path.read_bytes(), str(path))
     # JSON, and much YAML and plain text, parse as Python too.
     has_imports = any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in ast.walk(tree))
-    if path.suffix not in _SCRIPTS and not has_imports:
+    if path.suffix.lower() not in _SCRIPTS and not has_imports:
         raise ValueError("it is neither a Python file nor a notebook")
     return Source(path, tree)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import ipaddress
 import os
+import sys
 from typing import Any
 
 import jax
@@ -49,10 +51,25 @@ def join() -> None:
         cluster_detection_method="deactivate",
         coordinator_bind_address=master if is_local else None,
         initialization_timeout=_WAIT_SECONDS,
-        shutdown_timeout_seconds=_LAST_TRAINER_SECONDS,
     )
     jax.devices()  # the trainers exchange their devices, so all must ask now
     connect(tuple(range(count)))
+    atexit.register(_wait_for_the_last_trainer)
+
+
+def _meet(occasion: str, ranks: tuple[int, ...], seconds: int) -> None:
+    from jax._src.distributed import global_state  # JAX has no public barrier that needs no connection
+
+    Mode.eager.flush()  # the others may be waiting in a collective that is still pending here
+    client: Any = global_state.client
+    client.wait_at_barrier("_".join(map(str, ("dualmode", occasion, *ranks))), 1000 * seconds, list(ranks))
+
+
+def _wait_for_the_last_trainer() -> None:
+    """JAX's own exit, which comes next, aborts after 300 s of waiting, whatever its settings say."""
+    has_failed = hasattr(sys, "last_value")  # the others may then be waiting for this one
+    if jax.distributed.is_initialized() and not has_failed:
+        _meet("exit", tuple(range(jax.process_count())), _LAST_TRAINER_SECONDS)
 
 
 @functools.cache
@@ -60,9 +77,6 @@ def connect(ranks: tuple[int, ...]) -> None:
     """Wait for these trainers, and open the connections between them, for which Gloo itself waits only 30 s."""
     if len(ranks) == 1:
         return
-    from jax._src.distributed import global_state  # JAX has no public barrier that needs no connection
-
-    Mode.eager.flush()  # the others may be waiting in a collective that is still pending here
     target = on_processes(ranks)
     zero = jax.make_array_from_callback((), NamedSharding(target.mesh, PartitionSpec()), lambda _: np.int32(0))
     total = jax.shard_map(
@@ -72,8 +86,7 @@ def connect(ranks: tuple[int, ...]) -> None:
         out_specs=PartitionSpec(),
     )
     exchange = jax.jit(total).lower(zero).compile()
-    client: Any = global_state.client
-    client.wait_at_barrier(f"dualmode_{'_'.join(map(str, ranks))}", 1000 * _WAIT_SECONDS, list(ranks))
+    _meet("connect", ranks, _WAIT_SECONDS)
     exchange(zero).block_until_ready()
 
 
