@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
-from dualmode.capture import results
-from dualmode.capture.python_state import Place, Snapshot
+from dualmode.capture import freezing, results
+from dualmode.capture.places import Place
+from dualmode.capture.python_state import Snapshot
 from dualmode.capture.variants import Variant
 from dualmode.core.context import using
 from dualmode.core.function import FunctionFrame
@@ -42,29 +40,18 @@ def stand_ins(frame: FunctionFrame, name: str, nest: Any) -> Any:
 
 
 @contextlib.contextmanager
-def recording(frame: FunctionFrame, layer: Layer | None, before: Snapshot, **settings: Any) -> Iterator[None]:
+def recording(
+    frame: FunctionFrame, layer: Layer | None, before: Snapshot, on_open_text: Any = freezing.warn, **settings: Any
+) -> Iterator[None]:
     """Record the block's ops into the frame. If that fails, Python's state goes back to how it was `before`."""
     if layer is not None:
         frame.layer_paths = {id(each): path for path, each in layer.named_sublayers(include_self=True)}
-    generators = _host_generators()
     try:
-        with using(mode=frame, layer=layer, **settings):
+        with freezing.watching(before, on_open_text), using(mode=frame, layer=layer, **settings):
             yield
-        if repr(generators) != repr(_host_generators()):
-            raise CaptureError(
-                f"{user_site()}: the captured code draws from `random` or `numpy.random`, and a Program would repeat "
-                "that one draw for ever. Draw with dualmode's own functions, such as rand, or outside this code."
-            )
     except BaseException:
         before.restore()
-        random.setstate(generators[0])
-        np.random.set_state(generators[1])
         raise
-
-
-def _host_generators() -> tuple[Any, Any]:
-    name, key, *rest = np.random.get_state()
-    return random.getstate(), (name, np.asarray(key).tolist(), *rest)
 
 
 def capture(
@@ -81,6 +68,8 @@ def capture(
     # A layer that has built itself on its first call stays built.
     has_built = any(isinstance(leaf, (Layer, Parameter)) for leaf in nests.leaves(list(changes.values())))
     before.restore(place for place, new in changes.items() if not has_built or results.holds_captured(new))
+    if not has_built:
+        freezing.warn_of_counters(before, changes)
     return variant
 
 

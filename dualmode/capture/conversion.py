@@ -7,18 +7,22 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from dualmode.capture import freezing
 from dualmode.capture.dy2static import runtime
 from dualmode.capture.dy2static.source import rewritten
-from dualmode.capture.python_state import Snapshot, is_library
+from dualmode.capture.python_state import is_library
 
 ignored_modules: set[str] = set()
 
 
-def converter(before: Snapshot | None = None) -> Callable[[Any], Any]:
-    """A function for `state.convert`. The globals of whatever it converts are added to `before`."""
+def converter() -> Callable[[Any], Any]:
+    """A function for `state.convert`. The globals of whatever it converts are watched by the capture."""
 
     def convert(callee: Any) -> Any:
+        before = freezing.watched.get()
         if isinstance(callee, types.MethodType):
+            if before is not None:
+                before.watch_inside(callee.__self__)
             return types.MethodType(convert(callee.__func__), callee.__self__)
         if isinstance(callee, functools.partial):
             return functools.partial(convert(callee.func), *callee.args, **callee.keywords)

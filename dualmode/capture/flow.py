@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dualmode.capture.merging import Form, Perhaps, Same, conflict_in, join, of_one_path, present
-from dualmode.capture.python_state import Place, Snapshot
+from dualmode.capture.places import Place
+from dualmode.capture.python_state import Snapshot
 from dualmode.core.blocks import BlockFrame, emit_cond, emit_while
 from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply

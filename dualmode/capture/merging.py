@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.capture.python_state import UNBOUND, is_same
+from dualmode.capture.places import UNBOUND, is_same
 from dualmode.core.blocks import widened
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply

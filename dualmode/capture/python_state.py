@@ -5,12 +5,13 @@ A capture depends on this state and may change it. So may each branch of an `if`
 
 from __future__ import annotations
 
-import argparse
 import collections
 import dis
 import functools
+import io
 import itertools
 import operator
+import random
 import sys
 import types
 from collections.abc import Iterable
@@ -18,26 +19,22 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture.places import BUFFERS, PLAIN, UNBOUND, GeneratorState, Place, is_same
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
 from dualmode.nn.layer.members import Members
 
-#: Larger containers are data, such as a vocabulary, and checking them on every call would cost more than the call.
-_MAX_ITEMS = 4096
-_MAX_OBJECTS = 50_000
+#: A larger collection is data, such as a vocabulary. It is dear to check, so an attribute's is only if code names it.
+_MOST_UNNAMED_ITEMS = 4096
+MAX_OBJECTS = 500_000
 _LIBRARIES = {"dualmode", "jax", "jaxlib", "numpy", "scipy", "tqdm", "pytest", "_pytest", *sys.stdlib_module_names}
 #: Our own closures that hold the user's functions and values.
 _CALLERS_OF_USER_CODE = ("dualmode.capture.dy2static", "dualmode.static.nn", "dualmode.fluid")
-_PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, np.dtype, range)
-
-
-class _Unbound:
-    def __repr__(self) -> str:
-        return "nothing"
-
-
-#: The value of a variable, an attribute or a key that does not exist.
-UNBOUND = _Unbound()
+#: Libraries whose objects are only holders of the user's values.
+_HOLDERS = {"argparse", "collections", "configparser", "types"}
+_COLLECTIONS = (dict, list, collections.deque, set, tuple, frozenset)
+_LEAVES = (*PLAIN, Tensor, Symbolic)
+_RANDOM_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator, np.random.BitGenerator)
 
 
 def is_library(module: str | None) -> bool:
@@ -45,63 +42,11 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
-def is_same(first: Any, second: Any) -> bool:
-    """Whether two values are one object, or plain data that no code could tell apart."""
-    if first is second:
-        return True
-    if type(first) is not type(second):
-        return False
-    if isinstance(first, tuple):
-        return len(first) == len(second) and all(map(is_same, first, second))
-    return isinstance(first, _PLAIN) and repr(first) == repr(second)
-
-
-class Place:
-    """A closure's cell, a key of a dict, an attribute of a class, or the contents of a list or an array."""
-
-    def __init__(self, holder: Any, key: Any = None, label: str = "a list") -> None:
-        self.holder, self.key, self.label = holder, key, label
-
-    def __hash__(self) -> int:
-        return hash((id(self.holder), self.key))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place) and self.holder is other.holder and is_same(self.key, other.key)
-
-    @property
-    def is_sequence(self) -> bool:
-        return isinstance(self.holder, (list, collections.deque))
-
-    def get(self) -> Any:
-        holder = self.holder
-        if isinstance(holder, types.CellType):
-            try:
-                return holder.cell_contents
-            except ValueError:
-                return UNBOUND
-        if isinstance(holder, (dict, type)):
-            return (vars(holder) if isinstance(holder, type) else holder).get(self.key, UNBOUND)
-        return holder.tobytes() if isinstance(holder, np.ndarray) else list(holder)
-
-    def set(self, value: Any) -> None:
-        holder = self.holder
-        if isinstance(holder, types.CellType):
-            holder.cell_contents = value
-            if value is UNBOUND:
-                del holder.cell_contents
-        elif isinstance(holder, dict):
-            holder.pop(self.key, None) if value is UNBOUND else holder.__setitem__(self.key, value)
-        elif isinstance(holder, type):
-            delattr(holder, self.key) if value is UNBOUND else setattr(holder, self.key, value)
-        elif isinstance(holder, np.ndarray):
-            holder[...] = np.frombuffer(value, holder.dtype).reshape(holder.shape)
-        else:
-            holder.clear()
-            holder.extend(value if isinstance(value, list) else [value])
-
-
 class Snapshot:
-    """Remembers what everything reachable from `roots` holds."""
+    """Remembers what everything reachable from `roots` holds.
+
+    Of a class, a module or a library's object, that is the attributes that the code which was reached names.
+    """
 
     def __init__(self, *roots: Any) -> None:
         self._seen: dict[int, Any] = {}
@@ -109,18 +54,35 @@ class Snapshot:
         self._containers: dict[int, tuple[Any, Any]] = {}
         # Live views of the containers and a flat copy of them, to find in one pass in C that nothing has changed.
         self._flat: tuple[list[Any], list[Any]] | None = None
+        self._names = {"forward", "__call__"}
+        #: By attribute, the places that will be watched if code turns out to name it.
+        self._unnamed: dict[str, list[Place]] = {}
+        #: The user's code that was reached, and what holds state that cannot be watched as places.
+        self.codes: dict[types.CodeType, None] = {}
+        self.generators: list[GeneratorState] = []
+        self.iterators: set[int] = set()
         self.watch(*roots)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self._seen) < MAX_OBJECTS
 
     def watch(self, *roots: Any) -> None:
         waiting = list(roots)
-        while waiting and len(self._seen) < _MAX_OBJECTS:
+        while waiting and self.is_whole:
             value = waiting.pop()
-            if not isinstance(value, (*_PLAIN, Tensor, Symbolic)) and id(value) not in self._seen:
+            if not isinstance(value, _LEAVES) and id(value) not in self._seen:
                 self._seen[id(value)] = value
                 waiting += self._enter(value)
 
     def watch_globals(self, function: types.FunctionType) -> None:
         self.watch(*self._enter_globals(function))
+
+    def watch_inside(self, owner: Any) -> None:
+        """Watch all attributes of one of our own objects, such as a scheduler, whose method is being called."""
+        is_ours = type(owner).__module__.startswith("dualmode.") and not isinstance(owner, Members)
+        if is_ours and id(owner) in self._seen and hasattr(owner, "__dict__"):
+            self.watch(*self._enter_attributes(vars(owner)))
 
     def ignore(self, container: Any) -> None:
         self._containers.pop(id(container), None)
@@ -132,55 +94,105 @@ class Snapshot:
         return any(each is value or (type(each) is tuple and any(item is value for item in each)) for each in now)
 
     def _enter(self, value: Any) -> Iterable[Any]:
-        if isinstance(value, (dict, list, collections.deque, tuple)):
-            if len(value) > _MAX_ITEMS:
-                return ()
-            if not isinstance(value, tuple):
-                self._containers[id(value)] = value, dict(value) if isinstance(value, dict) else list(value)
-                self._flat = None
-            return list(value.values() if isinstance(value, dict) else value)
-        if isinstance(value, np.ndarray):
-            is_watched = value.size <= _MAX_ITEMS and value.dtype.kind != "O"
-            return [self._single(Place(value, label="an array"))] if is_watched else ()
         if isinstance(value, types.MethodType):
             return value.__self__, value.__func__
+        if isinstance(value, (types.BuiltinMethodType, types.MethodWrapperType)):
+            return [value.__self__]
+        if isinstance(value, (staticmethod, classmethod, property)):
+            return [value.fget if isinstance(value, property) else value.__func__]
         if isinstance(value, functools.partial):
             return value.func, value.args, value.keywords
         if isinstance(value, types.FunctionType):
-            module = value.__globals__.get("__name__", "")
-            if is_library(module) and not module.startswith(_CALLERS_OF_USER_CODE):
-                return [getattr(value, "__wrapped__", None)]
-            cells = zip(value.__closure__ or (), value.__code__.co_freevars, strict=True)
-            held = [self._single(Place(cell, label=f"the variable {name!r}")) for cell, name in cells]
-            return [*held, value.__defaults__, *(() if is_library(module) else self._enter_globals(value))]
-        if isinstance(value, (type, types.ModuleType)) or not hasattr(value, "__dict__"):
+            return self._enter_function(value)
+        if isinstance(value, type):
+            owners = [each for each in value.__mro__ if not is_library(each.__module__)]
+            names = {name for each in owners for name in vars(each)}
+            return self._once_named(Place(each, name, repr(name)) for each in owners for name in names)
+        if isinstance(value, types.ModuleType):
+            return () if is_library(value.__name__) else self._enter_by_name(vars(value))
+        if isinstance(value, _RANDOM_GENERATORS) and not isinstance(value, random.SystemRandom):
+            self.generators.append(GeneratorState(value))
             return ()
-        is_open = isinstance(value, (Members, argparse.Namespace, types.SimpleNamespace))
-        if is_open or not is_library(type(value).__module__):
-            return [vars(value)]
-        return [vars(value).get("__wrapped__")]
+        return [*self._enter_contents(value), *self._enter_object(value)]
+
+    def _enter_contents(self, value: Any) -> Iterable[Any]:
+        if isinstance(value, BUFFERS):
+            return [self._single(Place(value, label="an array"))]
+        if not isinstance(value, _COLLECTIONS):
+            return ()
+        if not isinstance(value, (tuple, frozenset)):
+            self._keep(value)
+        items = value.values() if isinstance(value, dict) else value
+        return () if all(issubclass(kind, _LEAVES) for kind in set(map(type, items))) else items
+
+    def _enter_object(self, value: Any) -> Iterable[Any]:
+        kind, attributes = type(value), getattr(value, "__dict__", None)
+        if is_library(kind.__module__) and not isinstance(value, Members) and kind.__module__ not in _HOLDERS:
+            if hasattr(kind, "__next__") and not isinstance(value, io.IOBase):
+                self.iterators.add(id(value))
+            return [attributes.get("__wrapped__"), *self._enter_by_name(attributes)] if type(attributes) is dict else ()
+        held = [self._single(Place(value, name, repr(name))) for name in _slots(kind)]
+        return [kind, *held, *(self._enter_attributes(attributes) if isinstance(attributes, dict) else ())]
+
+    def _enter_attributes(self, attributes: dict[str, Any]) -> Iterable[Any]:
+        if id(attributes) in self._containers:
+            return ()
+        self._keep(attributes)
+        large = [name for name, value in attributes.items() if _is_large(value)]
+        named = self._once_named(Place(attributes, name, repr(name)) for name in large)
+        return [*named, *(value for name, value in attributes.items() if name not in large)]
+
+    def _enter_by_name(self, attributes: dict[str, Any]) -> list[Any]:
+        return self._once_named(Place(attributes, name, repr(name)) for name in attributes)
+
+    def _once_named(self, places: Iterable[Place]) -> list[Any]:
+        held = []
+        for place in places:
+            if place.key in self._names:
+                held.append(self._single(place))
+            else:
+                self._unnamed.setdefault(place.key, []).append(place)
+        return held
+
+    def _enter_function(self, function: types.FunctionType) -> list[Any]:
+        module = function.__globals__.get("__name__", "")
+        if is_library(module) and not module.startswith(_CALLERS_OF_USER_CODE):
+            return [getattr(function, "__wrapped__", None)]
+        cells = zip(function.__closure__ or (), function.__code__.co_freevars, strict=True)
+        held = [self._single(Place(cell, label=f"the variable {name!r}", name=name)) for cell, name in cells]
+        held += function.__defaults__, *(function.__kwdefaults__ or {}).values()
+        return (
+            held
+            if is_library(module)
+            else [*held, *self._enter_by_name(vars(function)), *self._enter_globals(function)]
+        )
 
     def _enter_globals(self, function: types.FunctionType) -> list[Any]:
         names, attributes = _names_used(function.__code__)
-        held = [self._single(Place(function.__globals__, name, f"the global {name!r}")) for name in names]
-        for owner in [each for each in held if isinstance(each, (type, types.ModuleType))]:
-            is_class = isinstance(owner, type)
-            if not is_library(owner.__module__ if is_class else owner.__name__):
-                holder = owner if is_class else vars(owner)
-                held += [self._single(Place(holder, name, repr(name))) for name in attributes & vars(owner).keys()]
-        return held
+        self.codes[function.__code__] = None
+        self._names |= attributes
+        places = [Place(function.__globals__, name, f"the global {name!r}") for name in names]
+        places += [place for name in attributes for place in self._unnamed.pop(name, ())]
+        return list(map(self._single, places))
+
+    def _keep(self, container: Any) -> None:
+        if id(container) not in self._containers:
+            self._containers[id(container)] = (
+                container,
+                dict(container) if isinstance(container, dict) else list(container),
+            )
+            self._flat = None
 
     def _single(self, place: Place) -> Any:
-        return self._singles.setdefault(place, place.get())
+        if place not in self._singles:
+            self._singles[place] = place.get()
+        return self._singles[place]
 
     def _flattened(self) -> tuple[list[Any], list[Any]]:
-        def parts(container: Any) -> tuple[Any, ...]:
-            return (container.keys(), container.values()) if isinstance(container, dict) else (container,)
-
         if self._flat is None:
             pairs = self._containers.values()
-            views = [view for live, _ in pairs for view in (*parts(live), (live,))]
-            self._flat = views, [item for live, old in pairs for view in (*parts(old), (live,)) for item in view]
+            views = [view for live, _ in pairs for view in (*_parts(live), (live,))]
+            self._flat = views, [item for live, old in pairs for view in (*_parts(old), (live,)) for item in view]
         return self._flat
 
     def changes(self) -> dict[Place, Any]:
@@ -190,7 +202,12 @@ class Snapshot:
         if all(map(operator.is_, itertools.chain.from_iterable(views), saved)):
             return found
         for live, old in self._containers.values():
-            if isinstance(live, dict):
+            if len(live) == len(old) and all(map(operator.is_, *(itertools.chain(*_parts(x)) for x in (live, old)))):
+                continue
+            if isinstance(live, set):
+                if live != set(old):
+                    found[Place(live, label="a set")] = frozenset(live)
+            elif isinstance(live, dict):
                 for key in {**old, **live}:
                     if not is_same(new := live.get(key, UNBOUND), old.get(key, UNBOUND)):
                         found.setdefault(Place(live, key, repr(key)), new)
@@ -202,6 +219,8 @@ class Snapshot:
         if place in self._singles:
             return self._singles[place]
         old = self._containers[id(place.holder)][1]
+        if isinstance(place.holder, set):
+            return frozenset(old)
         return old.get(place.key, UNBOUND) if isinstance(old, dict) else list(old)
 
     def restore(self, places: Iterable[Place] | None = None) -> None:
@@ -209,9 +228,26 @@ class Snapshot:
             place.set(self.before(place))
 
 
+def _parts(container: Any) -> tuple[Any, ...]:
+    return (container.keys(), container.values()) if isinstance(container, dict) else (container,)
+
+
+def _is_large(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.size > _MOST_UNNAMED_ITEMS
+    return isinstance(value, (*_COLLECTIONS, *BUFFERS)) and len(value) > _MOST_UNNAMED_ITEMS
+
+
+@functools.lru_cache(1024)
+def _slots(kind: Any) -> list[str]:
+    owners = [each for each in kind.__mro__ if not is_library(each.__module__)]
+    return [name for each in owners for name, value in vars(each).items() if type(value) is types.MemberDescriptorType]
+
+
 @functools.lru_cache(4096)
 def _names_used(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals and the attributes that some code names."""
     names = frozenset(each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL"))
     inner = [_names_used(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return names.union(*(pair[0] for pair in inner)), frozenset(code.co_names).union(*(pair[1] for pair in inner))
+    words = frozenset([*code.co_names, *(each for each in code.co_consts if isinstance(each, str))])  # for `getattr`
+    return names.union(*(pair[0] for pair in inner)), words.union(*(pair[1] for pair in inner))

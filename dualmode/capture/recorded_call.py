@@ -6,15 +6,17 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from dualmode.capture import results, signatures
+from dualmode.capture import freezing, results, signatures
 from dualmode.capture.capturing import recording
 from dualmode.capture.conversion import converter
-from dualmode.capture.python_state import Place, Snapshot, is_same
+from dualmode.capture.places import Place, is_same
+from dualmode.capture.python_state import MAX_OBJECTS, Snapshot
 from dualmode.core.context import using
 from dualmode.core.function import Function, FunctionFrame
 from dualmode.core.spec import InputSpec, open_aval
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.errors import CaptureError
 from dualmode.nn.layer.layers import Layer
 
 
@@ -37,8 +39,8 @@ class RecordedCall:
         self._objects = _objects(arguments)
         self._before = Snapshot(function, layer, *self._objects)
         containers = [(each, Snapshot(each)) for each in _containers((*args, *kwargs.values()))]
-        convert = converter(self._before)
-        with recording(frame, layer, self._before, convert=convert, may_run_eagerly=may_run_eagerly):
+        convert = converter()
+        with recording(frame, layer, self._before, freezing.refuse, convert=convert, may_run_eagerly=may_run_eagerly):
             outputs: list[Tensor] = []
             self._results = results.with_slots(convert(function)(*args, **kwargs), outputs)
             self._changed_arguments = {
@@ -46,6 +48,8 @@ class RecordedCall:
                 for position, (container, before) in enumerate(containers)
                 if any(place.holder is container for place in before.changes())
             }
+            if not self._before.is_whole:
+                raise CaptureError(f"it can reach over {MAX_OBJECTS:,} Python objects, too many to watch for changes.")
             self._effects = self._take_effects(outputs)
             self.function = frame.finish(outputs)
         self._handles = [capture.handle for capture in frame.captures.values()]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextvars
 import numbers
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +14,13 @@ import numpy as np
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes
+from dualmode.foundation.sites import Site
 from dualmode.ir.graph import Literal
 from dualmode.ops import arithmetic, essentials, unary
 from dualmode.ops.registry import Op
+
+#: While capturing, the lines that have turned a Symbolic into text.
+formatted_at: contextvars.ContextVar[list[Site] | None] = contextvars.ContextVar("formatted_at", default=None)
 
 
 class Symbolic:
@@ -57,10 +63,10 @@ class Symbolic:
         return hash(self._read())
 
     def __repr__(self) -> str:
-        return "?"
+        return _placeholder()
 
     def __format__(self, specification: str) -> str:
-        return "?"
+        return _placeholder()
 
     def __deepcopy__(self, memo: Any) -> Symbolic:
         return self
@@ -111,6 +117,14 @@ class Symbolic:
     __mul__: Any
     __floordiv__: Any
     __mod__: Any
+
+
+def _placeholder() -> str:
+    caller, sites = sys._getframe(2), formatted_at.get()
+    package = caller.f_globals.get("__name__", "").partition(".")[0]
+    if sites is not None and package != "dualmode" and package not in sys.stdlib_module_names:
+        sites.append(Site(caller.f_code.co_filename, caller.f_lineno))
+    return "?"
 
 
 class ShownSize(int):

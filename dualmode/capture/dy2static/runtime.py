@@ -7,10 +7,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dualmode.capture import flow
+from dualmode.capture import flow, freezing, merging
 from dualmode.capture.dy2static import builtins
 from dualmode.capture.flow import branch, negation, truth
-from dualmode.capture.merging import Perhaps, present
+from dualmode.capture.merging import Perhaps
 from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
@@ -24,6 +24,10 @@ Thunk = Callable[[], Any]
 _MAX_UNROLLED = 8
 
 
+def present(value: Any) -> Any:
+    return freezing.unless_iterator(merging.present(value))
+
+
 def callee(function: Any) -> Any:
     if not isinstance(state.mode, Frame):
         return function
@@ -32,6 +36,7 @@ def callee(function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, Tensor) and getattr(function, "__name__", "") == "item":
         return lambda *at: builtins.number(owner[at] if len(at) > 1 else owner.flatten()[at[0]] if at else owner)
+    function = freezing.unless_unseeded(function)
     return function if state.convert is None else state.convert(function)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from dualmode.capture import flow
 from dualmode.capture.merging import conflict_in, present
-from dualmode.capture.python_state import Place
+from dualmode.capture.places import Place
 from dualmode.core.context import Mode, state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
