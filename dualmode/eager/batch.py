@@ -38,6 +38,7 @@ class Batch:
         self.steps: list[Step] = []
         self.inputs: dict[Any, int] = {}
         self.results: list[Value] = []
+        self.slot_count = 0
         self.sites: dict[int, Site] = {}
         #: For a result that is state, the slot of the value that it replaces.
         self.replaces: dict[int, int] = {}
@@ -64,17 +65,22 @@ class Batch:
                     slots.append(slot)
                 else:
                     return None
-            slot = first = len(self.results)
+            slot = first = self.slot_count
             results = []
             for aval in call.outputs:
                 result = _new(Value)
                 result.aval, result.batch, result.slot = aval, self, slot
                 results.append(result)
                 slot += 1
-            self.results += results
             if site is not None:
                 self.sites[len(self.steps)] = site
-            self.steps.append((call, tuple(slots), first))
+            step = call, tuple(slots), first
+            # A signal's handler may have used the batch meanwhile. It cannot run in these lines, which call nothing.
+            if not self.is_open or self.slot_count != first:
+                return None
+            self.results += results
+            self.steps += (step,)
+            self.slot_count = slot
             if self.work is not None:
                 self.work.add(call)
                 self.urgency = Urgency.LOW
@@ -124,34 +130,41 @@ class Batch:
 
     def _seal(self) -> tuple[list[Any], list[Any], list[Any]]:
         """Trade our references to values for weak ones: those still alive afterwards are the ones in use."""
-        if self.sealed is None:
-            operands = [value if type(value) is Literal else value.array for value in self.inputs]
-            owners = [
-                None if type(value) is Literal or value.is_shared else weakref.ref(value) for value in self.inputs
-            ]
-            self.sealed = operands, owners, list(map(weakref.ref, self.results))
-        self.inputs.clear()
-        self.results.clear()
-        return self.sealed
+        inputs, results, sealed = self.inputs, self.results, self.sealed
+        if sealed is None:
+            operands = [value if type(value) is Literal else value.array for value in inputs]
+            owners = [None if type(value) is Literal or value.is_shared else weakref.ref(value) for value in inputs]
+            sealed = operands, owners, list(map(weakref.ref, results))
+        self.sealed, self.inputs, self.results = sealed if self.steps else None, {}, []
+        return sealed
 
     def _run(self, is_program: bool) -> Exception | None:
-        operands, owners, promises = self._seal()
+        """A signal's handler that reads a tensor may run all of this from inside it, and then `steps` is emptied."""
+        steps, (operands, owners, promises) = self.steps, self._seal()
+        if not self.steps:
+            return None
         live = {slot: value for slot, promise in enumerate(promises) if (value := promise()) is not None}
         state = tuple(pair for pair in self.replaces.items() if pair[0] in live)
         spent = dict.fromkeys(~old for _, old in state if old < 0 and owners[~old] and owners[~old]() is None)
         wanted = Wanted(tuple(live), state, tuple(spent), self.target)
         with contextlib.ExitStack() as guards:
             try:
-                runner = executable_for(self.steps).prepare(operands, wanted, self._urgency(is_program))
-                if self.reread:
+                runner = executable_for(steps).prepare(operands, wanted, self._urgency(is_program))
+                if self.reread and self.steps:
                     self._transfer(runner, operands, owners)
                 if runner.donates:
                     guards.enter_context(Uninterrupted())  # until the results are bound, donated state has no owner
+                if not self.steps:
+                    return None
                 outcome = runner.run(operands)
             except Exception as error:
+                if not self.steps:
+                    return None
                 arrays = {new: operands[~old] for new, old in state if old < 0}
                 self._bind(live, arrays, {slot: error for slot in live if slot not in arrays}, is_shared=True)
                 return error
+            if not self.steps:
+                return None
             errors = {step: failure.error(self.sites.get(step)) for step, failure in outcome.failures.items()}
             self._bind(live, outcome.arrays, self._poisoned(errors, wanted) if errors else {}, is_shared=bool(errors))
             return next(iter(errors.values()), None)

@@ -30,6 +30,7 @@ from dualmode.ir.lowering import check_reliance, explain, fold_integers
 from dualmode.ops.registry import Op, as_outputs
 from dualmode.runtime import costs
 from dualmode.runtime.calls import Call, Work, find_call, forget_calls, small_calls
+from dualmode.runtime.forking import xla
 
 
 class _Queue(threading.local):
@@ -98,7 +99,7 @@ class EagerMode(Mode):
 
     def stages(self, call: Call, values: Sequence[Any] = ()) -> bool:
         """Whether an op with blocks is one deferred step now. If not, the host drives it."""
-        if _flags["FLAGS_op_by_op"] or state.observer or call.needs_host:
+        if _flags["FLAGS_op_by_op"] or state.observer or call.needs_host or xla.is_lost:
             return False
         if not costs.interprets(target_for(values) if choice.is_in_use else None) or state.fuses_at_once:
             return call.stage()

@@ -1,24 +1,47 @@
-"""Holding back Ctrl-C across a step that must not be left half done."""
+"""Holding back signal handlers across a step that must not be left, or seen, half done."""
 
 from __future__ import annotations
 
+import contextlib
 import signal
 import threading
 from typing import Any
 
+#: Ctrl-C, and those by which schedulers and timers ask a job to save its work.
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGBREAK")
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+
 
 class Uninterrupted:
-    """A context in which SIGINT is noted, and handled on the way out."""
+    """A context in which these signals are noted, and handled on the way out."""
 
     def __enter__(self) -> None:
-        self._noted: list[tuple[Any, ...]] = []
-        self._handler: Any = None
+        self._handlers: dict[int, Any] = {}
+        self._noted: dict[int, Any] | None = {}
         # Only the main thread is ever interrupted, and only by a handler written in Python.
-        if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
-            self._handler = signal.signal(signal.SIGINT, lambda *arguments: self._noted.append(arguments))
+        if threading.current_thread() is threading.main_thread():
+            self._handlers = {each: own for each in _SIGNALS if callable(own := signal.getsignal(each))}
+            try:
+                for number in self._handlers:
+                    signal.signal(number, self._note)
+            except BaseException:
+                self.__exit__()
+                raise
+
+    def _note(self, number: int, frame: Any) -> None:
+        if self._noted is None:  # another's handler raised before this one was put back
+            signal.signal(number, self._handlers[number])
+            self._handlers[number](number, frame)
+        else:
+            self._noted[number] = frame
 
     def __exit__(self, *exception: object) -> None:
-        if self._handler is not None:
-            signal.signal(signal.SIGINT, self._handler)
-            if self._noted:
-                self._handler(*self._noted[0])
+        try:
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
+        finally:
+            noted, self._noted = self._noted, None
+            if noted:
+                with contextlib.ExitStack() as handlers:  # each runs, even if another raises
+                    for number, frame in noted.items():
+                        handlers.callback(self._handlers[number], number, frame)

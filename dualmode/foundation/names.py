@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-_counting = threading.Lock()
+_counting = threading.RLock()
 
 
 class UniqueNameGenerator:

@@ -20,6 +20,7 @@ from dualmode.ir.blocks import run_program
 from dualmode.ir.graph import Aval
 from dualmode.runtime.calls import Call, find_call
 from dualmode.runtime.executable import Executable, Urgency
+from dualmode.runtime.forking import xla
 from dualmode.runtime.steps import Runner, Wanted
 
 _MAX_SHAPES = 128
@@ -39,6 +40,8 @@ class Engine:
         self.weights: list[Any] = []
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if xla.is_lost and not self.function.writes:
+            return self._run_eagerly(arrays)
         if self.function.writes:  # such as the random generator: calls take turns, as they would in eager code
             with self.writing:
                 return self._run_eagerly(arrays)
@@ -59,7 +62,7 @@ class Engine:
 
     def warm_up(self, shapes: Shapes) -> None:
         """Compile for these very shapes, and for the padded ones that batches near them use."""
-        if not self.function.writes:
+        if not (self.function.writes or xla.is_lost):
             plan = self.batched and self.batched.plan(shapes)
             for each in (shapes, *([plan.shapes] if plan else ())):
                 if (call := self._call(each)).stage():

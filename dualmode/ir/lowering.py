@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -87,8 +87,20 @@ def definite(fault: FaultCode) -> Any:
     return jnp.zeros(2, jnp.int64) if fault is None else fault
 
 
+@contextlib.contextmanager
+def usual_jax_settings() -> Iterator[None]:
+    """Kernels are written for JAX's defaults, whatever a program has chosen for its own JAX code."""
+    with (
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.default_prng_impl("threefry2x32"),
+    ):
+        yield
+
+
 # JAX keeps the trace of each jitted `jnp` function at each shape for ever, and tracing one takes twice as long.
 @jax.disable_jit()
+@usual_jax_settings()
 def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tuple[list[Any], FaultCode]:
     """Trace one op and its check."""
     if op.on_host:
@@ -121,6 +133,7 @@ def linearise(
 
     _, transpose, (outputs, fault) = jax.vjp(forward, *(jnp.asarray(arguments[at]) for at in wrt), has_aux=True)
 
+    @usual_jax_settings()
     def pullback(cotangents: Sequence[Any]) -> Any:
         # JAX's complex cotangents are the conjugates of Paddle's.
         return [_conjugate(each) for each in transpose([_conjugate(jnp.asarray(each)) for each in cotangents])]
@@ -156,6 +169,7 @@ def check_reliance(var: Var, shape: Sequence[int], site: Site | None) -> None:
         )
 
 
+@usual_jax_settings()
 def lower_graph(graph: Graph, arguments: Sequence[Any], stage: Stage) -> tuple[list[Any], dict[int, FaultCode]]:
     """Trace every node. Returns the outputs, and the fault code of each node that has one, by position."""
     # A trace for no platform of ours may be compiled by anyone.

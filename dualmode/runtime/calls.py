@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -159,7 +160,7 @@ def _may_own_blocks(op: Op, attrs: Attrs) -> bool:
 def compile_kernels(calls: Iterable[Call], target: Target | None) -> None:
     """Compile those that have no kernel yet. XLA works on the earlier ones while Python traces the later."""
     missing = [call for call in dict.fromkeys(calls) if target not in call.kernels]
-    if len(missing) < 3:
+    if len(missing) < 3 or not threading.main_thread().is_alive():  # a pool takes no work once Python begins to exit
         for call in missing:
             call.lower(target)()
         return

@@ -1,16 +1,14 @@
-"""Compiling with XLA, and the cache of compiled code on disk."""
+"""Compiling with XLA."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -19,9 +17,11 @@ import numpy as np
 from dualmode.foundation import flags, memory
 from dualmode.foundation.sites import Site, user_site
 from dualmode.foundation.targets import Target, platform_of
+from dualmode.ir.lowering import usual_jax_settings
 from dualmode.ops.extremes import keeping_barriers
+from dualmode.runtime import disk_cache
+from dualmode.runtime.forking import require_xla
 
-_DISK_LIMIT, _TRIM_EVERY = 2**30, 1000
 _LONG_COMPILE_SECONDS = 1.0
 #: On the CPU, these compile a single op two to three times as fast, and leave its own speed about the same.
 _FOR_ONE_OP = {
@@ -50,7 +50,7 @@ class _Totals:
 
 totals = _Totals()
 recent: collections.deque[Compilation] = collections.deque(maxlen=4096)
-_counting = threading.Lock()
+_counting = threading.RLock()
 
 
 def compile_count() -> int:
@@ -84,17 +84,16 @@ def lower_function(
     is_small: bool = True,
 ) -> Callable[[], Callable[..., Any]]:
     """The half of `compile_function` that needs Python. It returns the other half, which any thread may run."""
-    folder = _enable_disk_cache()
-    if folder is not None and totals.count % _TRIM_EVERY == _TRIM_EVERY - 1:
-        with contextlib.suppress(OSError):
-            _trim(folder)
+    require_xla()
+    disk_cache.prepare(totals.count)
     memory.keep_freed_memory()
-    function.__name__, site, start = name, user_site(), time.perf_counter()
+    function.__name__, site, start = disk_cache.entry_name(name, arguments), user_site(), time.perf_counter()
     is_cpu = platform_of(target) == "cpu"
     placed: dict[str, Any] = {} if target is None else {"in_shardings": target.whole, "out_shardings": target.whole}
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments]
     with (
         jax.default_matmul_precision(None if is_cpu else flags.values["FLAGS_matmul_precision"]),
+        usual_jax_settings(),
         keeping_barriers(not is_cpu or bool(_options(False, True))),
     ):
         lowered = jax.jit(function, donate_argnums=tuple(range(donated)), **placed).lower(*shapes)
@@ -106,7 +105,7 @@ def lower_function(
         if lowering_seconds > _LONG_COMPILE_SECONDS:
             memory.release_freed_memory()
         with jax.enable_x64(True):
-            executable = lowered.compile(options)
+            executable = disk_cache.compiled(lowered, function.__name__, options)
         seconds = lowering_seconds + time.perf_counter() - start
         if seconds > _LONG_COMPILE_SECONDS:
             memory.release_freed_memory()
@@ -139,34 +138,3 @@ def _may_set(name: str, value: Any) -> bool:
         return float(probe(np.float32(1))) == 4
     except Exception:
         return False
-
-
-@functools.cache
-def _enable_disk_cache() -> Path | None:
-    if not flags.values["FLAGS_compile_cache"] or jax.config.values["jax_compilation_cache_dir"] is not None:
-        return None
-    try:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folder = Path(os.environ.get("DUALMODE_CACHE_DIR") or home / "dualmode" / "compiled")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Entries are machine code, so nobody else may be able to write them.
-        if hasattr(os, "getuid") and (folder.stat().st_uid != os.getuid() or folder.stat().st_mode & 0o022):
-            return None
-        _trim(folder)
-    except (OSError, RuntimeError):
-        return None  # with no cache, compiling only takes longer
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
-    return folder
-
-
-def _trim(folder: Path) -> None:
-    """Drop the oldest entries past the limit. JAX's own limit would list the folder again on every write."""
-    entries = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith("-cache")]
-    total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
-        if total > _DISK_LIMIT:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(path)

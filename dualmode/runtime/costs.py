@@ -12,6 +12,7 @@ import jax
 
 from dualmode.foundation import flags
 from dualmode.foundation.targets import Target
+from dualmode.runtime.forking import xla
 
 #: What running one op costs beyond its kernel, and what the host adds when it replays one from a graph.
 SECONDS_A_STEP, SECONDS_A_REPLAY = 2e-6, 12e-6
@@ -35,16 +36,21 @@ def is_too_long(size: float, seconds: float) -> bool:
 
 def has_paid(spent: float, size: float) -> bool:
     """Compiling once as much has been spent without it costs at most twice what foresight would."""
-    return flags.values["FLAGS_engine"] != "numpy" and spent >= compile_seconds(size)
+    return may_compile() and spent >= compile_seconds(size)
+
+
+def may_compile() -> bool:
+    return flags.values["FLAGS_engine"] != "numpy" and not xla.is_lost
 
 
 def interprets(target: Target | None) -> bool:
     """Whether work for this target starts on NumPy."""
-    return flags.values["FLAGS_engine"] != "xla" and _is_host(target)
+    return (flags.values["FLAGS_engine"] != "xla" or xla.is_lost) and _is_host(target)
 
 
 @functools.cache
 def _is_host(target: Any) -> bool:
+    xla.is_started = True
     if target is None:
         return jax.default_backend() == "cpu"
     return target.devices == (jax.local_devices(backend="cpu")[0],)

@@ -12,6 +12,7 @@ from dualmode.foundation import flags
 from dualmode.foundation.caches import BoundedCache
 from dualmode.ir.graph import Aval, Literal
 from dualmode.runtime import costs, stretches, variants
+from dualmode.runtime.forking import xla
 from dualmode.runtime.fused import Fused
 from dualmode.runtime.steps import Runner, Step, Wanted
 from dualmode.runtime.stepwise import Stepwise, Stretch
@@ -87,7 +88,7 @@ class Executable:
     def prepare(self, operands: Sequence[Any], wanted: Wanted, urgency: Urgency = Urgency.NORMAL) -> Runner:
         """Count one more run, compile whatever has now earned it, and give the way to run."""
         use = self._observe(operands, wanted)
-        if flags.values["FLAGS_op_by_op"] or not self.is_fusible:
+        if flags.values["FLAGS_op_by_op"] or not self.is_fusible or xla.is_lost:
             return self._stepwise(use, wanted, {})
         if use.fused is None and not self._is_due(use, wanted, urgency):
             return self._stepwise(use, wanted, self._compiled_parts(use, operands, wanted))
@@ -164,7 +165,7 @@ class Executable:
 
     def _compiled_parts(self, use: _Use, operands: Sequence[Any], wanted: Wanted) -> dict[int, Stretch]:
         """The stretches that have earned a compile of their own, by their first step. One run adds at most one."""
-        if len(self.steps) == 1 or flags.values["FLAGS_engine"] == "numpy" or self.seconds < stretches.LEAST_SECONDS:
+        if len(self.steps) == 1 or not costs.may_compile() or self.seconds < stretches.LEAST_SECONDS:
             return {}
         is_too_long = costs.is_too_long(self.size, self.seconds)
         spans = stretches.steady_spans(self.steps, self.calls) or [(0, len(self.steps))] * is_too_long

@@ -13,6 +13,7 @@ from dualmode.foundation.targets import on_processes, platform_of
 from dualmode.ir.graph import Atom, Aval, Graph, Literal, Node, Var
 from dualmode.ir.lowering import Stage, lower_graph
 from dualmode.runtime.compiler import compile_function, workspace_bytes
+from dualmode.runtime.forking import require_xla
 from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
 
 _LARGE_WORKSPACE, _SETTLING_RUNS = 2**27, 4
@@ -56,6 +57,7 @@ class Fused:
         self.unsettled_runs = _SETTLING_RUNS * (workspace_bytes(self.executable) > _LARGE_WORKSPACE)
 
     def run(self, operands: Sequence[Any]) -> Outcome:
+        require_xla()
         if self.unsettled_runs:
             self.unsettled_runs -= 1
             memory.release_freed_memory()

@@ -10,6 +10,7 @@ import numpy as np
 
 from dualmode.ir.graph import Literal
 from dualmode.runtime.calls import Call, compile_kernels
+from dualmode.runtime.forking import require_xla
 from dualmode.runtime.fused import Fused
 from dualmode.runtime.interpreter import threads
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
@@ -83,6 +84,7 @@ class Stepwise:
         return list(map(np.asarray, arrays)) if self.interprets else arrays
 
     def _run_kernel(self, call: Call, *arrays: Any) -> Sequence[Any]:
+        require_xla()
         if self.wanted.target not in call.kernels:
             compile_kernels([call], self.wanted.target)
         kernel, notes = call.kernels[self.wanted.target]

@@ -38,7 +38,7 @@ def static_training():
     return lambda: executor.run(main, {"x": X}, [loss]), lambda: main.state_dict().values()
 
 
-def interrupted(step, tried):
+def interrupted(step, tried, number=signal.SIGINT):
     """Interrupt `step` at the first call or return that has not been tried. False if there is none."""
     count = len(tried)
 
@@ -48,7 +48,7 @@ def interrupted(step, tried):
         if event in ("call", "c_return") and is_ours and place not in tried:
             tried.add(place)
             sys.setprofile(None)
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(number)
 
     with contextlib.suppress(KeyboardInterrupt):
         sys.setprofile(watch)
@@ -81,3 +81,30 @@ def test_an_interrupted_step_is_applied_wholly_or_not_at_all(training, flags):
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.parametrize("training", [eager_training, static_training])
+def test_a_handler_can_read_the_state_at_any_moment_and_training_goes_on(training, engine):
+    def started():
+        paddle.seed(0)
+        return training()
+
+    def read(*arguments):
+        seen.append([np.array(each) for each in tensors()])
+        assert (paddle.to_tensor(X) * 2).numpy().max() == 2
+
+    (step, tensors), tried, seen, steps = started(), set(), [], 3
+    handler = signal.signal(signal.SIGTERM, read)
+    try:
+        for _ in range(steps):
+            step()
+        while interrupted(step, tried, signal.SIGTERM):
+            steps += 1
+        assert signal.getsignal(signal.SIGTERM) is read and len(seen) == len(tried) > 100
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    got, (step, tensors) = [np.array(each) for each in tensors()], started()
+    for _ in range(steps + 1):
+        step()
+    for found, wanted in zip(got, tensors(), strict=True):
+        np.testing.assert_allclose(found, np.array(wanted), rtol=1e-4, atol=1e-6)

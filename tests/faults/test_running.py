@@ -76,7 +76,7 @@ def test_a_damaged_or_shared_compile_cache_costs_only_time():
     assert entries and Path("cache").stat().st_mode & 0o077 == 0
     for entry in entries:
         entry.write_bytes(entry.read_bytes()[:40])
-    run("cache")
+    assert all(entry.stat().st_size > 40 for entry in run("cache"))
     Path("shared").mkdir()
     Path("shared").chmod(0o777)
     Path("a file").touch()

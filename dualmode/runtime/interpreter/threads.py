@@ -19,10 +19,10 @@ import threadpoolctl
 
 
 class _Blas:
-    """A context in which NumPy's BLAS has one thread. Any number of threads may be in it."""
+    """A context in which NumPy's BLAS has one thread. Any number of threads, and signal handlers, may be in it."""
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), set[int]()
+        self.lock, self.users = threading.RLock(), set[int]()
         #: What each library had before, which is how users ask for fewer threads.
         self.counts: list[int] = []
 
@@ -77,7 +77,7 @@ def for_each(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
 
 def _after_fork() -> None:
     _pool.cache_clear()
-    in_place_of_blas.lock, in_place_of_blas.users = threading.Lock(), set()
+    in_place_of_blas.lock, in_place_of_blas.users = threading.RLock(), set()
 
 
 if hasattr(os, "register_at_fork"):
