@@ -64,7 +64,8 @@ def without_tables(contents: Mapping[str, Any]) -> dict[str, Any]:
 
 def checkpoint_prefix(model_path: PathLike) -> Path:
     prefix, suffix = os.path.splitext(model_path)
-    return Path(prefix if suffix in _SUFFIXES else model_path)
+    is_prefix = any(os.path.exists(f"{os.fspath(model_path)}{each}") for each in (".pdparams", ".pdopt"))
+    return Path(prefix if suffix in _SUFFIXES and not is_prefix else model_path)
 
 
 def _legacy_state(path: Path, var_list: Sequence[Tensor] | None) -> dict[str, np.ndarray]:

@@ -247,7 +247,7 @@ def get_rng_state(device: Any = None) -> list[np.ndarray]:
 
 def set_rng_state(state_list: list[np.ndarray], device: Any = None) -> None:
     """Go back to a position from `get_rng_state`."""
-    if len(state_list) != 1 or np.shape(state_list[0]) != (2,):
+    if len(state_list) != 1 or np.asarray(state_list[0]).shape != (2,):
         raise ValueError("set_rng_state takes what get_rng_state returned. Paddle's own states cannot be used.")
     restore_stream(np.asarray(state_list[0]))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from dualmode import optimizer as modern
 from dualmode.core import gradients
-from dualmode.core.context import eagerly, state
+from dualmode.core.context import Mode, eagerly, state
 from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.clip import append_gradient_clip_ops
@@ -124,6 +124,13 @@ class Optimizer(modern.Optimizer):
                 held.get_tensor().set(np.array([self._learning_rate], variable._value.aval.dtype))
         if not self._rate_variables:
             self._applied_rate = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The slots and the schedule's position, which Paddle 1.8 reads from `global_step`."""
+        saved = super().state_dict()
+        if (step := getattr(self._learning_rate, "step_num", None)) is not None:
+            saved["global_step"] = Mode.eager.constant(np.array([step], np.int32))
+        return saved
 
     def set_dict(self, state_dict: Any) -> None:
         """Resume from a `state_dict`, ours or Paddle 1.8's, which holds the schedule's step as `global_step`."""
