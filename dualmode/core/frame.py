@@ -100,8 +100,8 @@ class Frame(Mode):
                     f"{tensor.name} (used at {user_site()}) belongs to another Program, or to a branch, loop or "
                     "capture that has ended. Return it from there, or compute it again here."
                 )
-            if tensor._view is not None and isinstance(tensor._value, Var):
-                return tensor._view.derive(self.current(tensor._view.base))  # the base may be written in here
+            if isinstance(tensor._value, Var) and (view := aliasing.view_of(tensor)) is not None:
+                return view.derive(self.current(view.base))  # the base may be written in here
             self.captures[key] = self.capture(tensor)
         return self.captures[key].local
 

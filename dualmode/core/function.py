@@ -69,7 +69,7 @@ class FunctionFrame(Frame):
         """Call while the frame is still the mode."""
         outputs = [self.operand(self.materialised(result)) for result in results]
         slots = self.arguments + [(capture.var, capture.local) for capture in self.captures.values()]
-        written = {var: self.operand(local) for var, local in slots if local._value is not var}
+        written = {var: self.operand(local) for var, local in slots if self.current(local)._value is not var}
         outputs += written.values()
         nodes = passes.needed_nodes(self.nodes, outputs, [var for var, _ in slots], keep_guards=True, trims=True)
         used = {*passes.free_vars(nodes, outputs), *written}

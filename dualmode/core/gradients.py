@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+from dualmode.core import aliasing
 from dualmode.core.backward import propagate
-from dualmode.core.context import state, using
+from dualmode.core.context import Mode, state, using
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to
 from dualmode.core.sparse import SparseGradient, add_gradients, map_entries
 from dualmode.core.symbolic import scalar
+from dualmode.core.tape import Edge
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.ops import essentials
 
@@ -44,12 +46,29 @@ def accumulate(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], retain
             if edge.gradient_dtype is not None:
                 gradient = map_entries(functools.partial(cast_to, dtype=edge.gradient_dtype), gradient)
             if edge.gradient is not None and edge.gradient is not _ZEROS and not replace_earlier:
-                edge.gradient = add_gradients(edge.gradient, gradient)
+                total = add_gradients(edge.gradient, gradient)
+                if _is_handed_out(edge.gradient):
+                    aliasing.store(edge.gradient, total)
+                else:
+                    edge.gradient = total
             else:  # a handle of its own, since one gradient may arrive at several edges
                 edge.gradient = gradient if isinstance(gradient, SparseGradient) else wrap(gradient._value)
         for callback in dict.fromkeys(edge.after_backward for edge in found):
             if callback is not None:
                 callback()
+
+
+def _is_handed_out(gradient: Any) -> bool:
+    """Whether a user may hold this dense gradient, and so must see it change. Reading `.grad` names it."""
+    return type(gradient) is Tensor and gradient._name is not None
+
+
+def put_gradient(edge: Edge, value: Tensor) -> None:
+    """Copy `value` into the edge's gradient."""
+    if _is_handed_out(edge.gradient):
+        aliasing.store(edge.gradient, value)
+    else:
+        edge.gradient = wrap(state.mode.current(value)._value)
 
 
 def reached_parameters(loss: Tensor) -> list[Tensor]:
@@ -73,5 +92,7 @@ def gradient_of(tensor: Tensor) -> Tensor | None:
 def clear_gradient(tensor: Tensor, set_to_zero: bool = True) -> None:
     edge = tensor._edge
     if edge is not None and edge.gradient is not None:
+        if set_to_zero and _is_handed_out(held := edge.gradient) and state.mode is Mode.eager:
+            aliasing.store(held, apply(essentials.fill_like, held, scalar(0, held._value.aval.dtype)))
         # A cleared sparse gradient touches no row, so it must not come back as a table of zeros.
         edge.gradient = _ZEROS if set_to_zero and not isinstance(edge.gradient, SparseGradient) else None

@@ -31,6 +31,10 @@ class Tensor(TensorMethods):
     _view: View | None = None
     #: Handles that share this one's storage through `detach`, by id, this one included.
     _aliases: weakref.WeakValueDictionary[int, Tensor] | None = None
+    #: What its views share; see `View.heir`.
+    _heir: list[Tensor] | None = None
+    #: It is the base of one detached view, and no user holds it.
+    _is_unseen = False
     _name: str | None = None
     persistable = False
 

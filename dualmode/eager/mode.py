@@ -230,7 +230,7 @@ class EagerMode(Mode):
         list(map(setattr, handles, ["_value"] * len(values), values))
         for handle in handles:
             if handle._view is not None:
-                handle._view = None
+                aliasing.commit_view(handle)
             if handle._aliases is not None:
                 aliasing.update_aliases(handle)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dualmode.core import aliasing, placing
+from dualmode.core import aliasing, placing, strides
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, places
@@ -77,7 +77,7 @@ def element_size(x: Tensor) -> int:
 
 @method
 def get_strides(x: Tensor) -> list[int]:
-    """The step along each axis, in elements. Every tensor is laid out in row-major order, views included."""
+    """The step along each axis, in elements, as if the tensor were contiguous."""
     shape = x.shape
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
@@ -90,14 +90,14 @@ def stride(x: Tensor, dim: int | None = None) -> Any:
 
 @method
 def is_contiguous(x: Tensor) -> bool:
-    """Always true: views have no strides of their own."""
-    return True
+    """False for a view that skips or reorders elements of its storage."""
+    return x._view is None or strides.is_row_major(x._value.aval.shape, aliasing.strides_of(x))
 
 
 @method
 def contiguous(x: Tensor) -> Tensor:
-    """The tensor itself, or a copy if it is a view."""
-    return x if x._view is None else x.clone()
+    """The tensor itself, or a copy if it is not contiguous."""
+    return x if is_contiguous(x) else x.clone()
 
 
 @method
@@ -106,14 +106,15 @@ def to(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     unknown = kwargs.keys() - {"device", "dtype", "other", "blocking", "non_blocking", "copy"}
     if unknown:
         raise TypeError(f"Tensor.to got unexpected arguments: {', '.join(sorted(unknown))}.")
-    result = x
+    result, must_copy = x, kwargs.get("copy")
     for target in (*args, kwargs.get("device"), kwargs.get("dtype"), kwargs.get("other")):
         if places.names_a_place(target):
             result = placing.moved(result, target)
         elif target is not None and not isinstance(target, bool):  # a bool is `blocking`
             result = cast_to(result, dtypes.numpy_dtype(target.dtype if isinstance(target, Tensor) else target))
             result = placing.moved(result, target.place) if isinstance(target, Tensor) else result
-    return x.clone() if kwargs.get("copy") and result is x else result
+            must_copy = must_copy or "copy" not in kwargs  # as in Paddle, even if the dtype is its own
+    return x.clone() if must_copy and result is x else result
 
 
 @method
@@ -164,7 +165,7 @@ def requires_grad_(x: Tensor, requires_grad: bool = True) -> Tensor:
 def _set_data(x: Tensor, value: Tensor) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"Tensor.data takes a tensor, not a {type(value).__name__}. For an array, use set_value.")
-    aliasing.store(x, value)
+    aliasing.share(x, value)
 
 
 bind("ndimension", dim)

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from dualmode.core.aliasing import overwrite, unshare
+from dualmode.core.aliasing import overwrite, rearrange
 from dualmode.core.methods import TensorMethods
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor, snapshot
@@ -42,8 +42,8 @@ def in_place(function: Callable[..., Tensor], may_reshape: bool = False) -> Call
         before, after = x._value.aval, result._value.aval
         if not may_reshape and before.is_fixed and after.is_fixed and before.shape != after.shape:
             raise ValueError(f"{write.__name__} cannot change the shape of its tensor, from {before} to {after}.")
-        if may_reshape and result._view is not None and before is not after:
-            unshare(x)  # only the layout changes, so there is nothing to write back to a base
+        if may_reshape and result._view is not None:
+            return rearrange(x, result)
         return overwrite(x, cast_to(result, dtype_of(x)))
 
     write.__name__ = write.__qualname__ = f"{function.__name__}_"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dualmode.core.aliasing import reread
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, floating, promoted
 from dualmode.core.tensor import Tensor
@@ -59,17 +60,25 @@ def isreal(x: Tensor, name: str | None = None) -> Tensor:
     return imag(x) == 0
 
 
-@method
-def as_complex(x: Tensor, name: str | None = None) -> Tensor:
-    """Read a last axis of size 2 as the real and imaginary parts."""
+def _paired(x: Tensor) -> Tensor:
     first, second = x.unstack(-1, 2)
     return complex(first, second)
 
 
+def _parts(x: Tensor) -> Tensor:
+    return stack([real(x), imag(x)], -1)
+
+
+@method
+def as_complex(x: Tensor, name: str | None = None) -> Tensor:
+    """A view that reads a last axis of size 2 as the real and imaginary parts."""
+    return reread(x, _paired, _parts) if dtype_of(x) in (dtypes.FLOAT32, dtypes.FLOAT64) else _paired(x)
+
+
 @method
 def as_real(x: Tensor, name: str | None = None) -> Tensor:
-    """The real and imaginary parts, along a new last axis."""
-    return stack([real(x), imag(x)], -1)
+    """A view of the real and imaginary parts, along a new last axis."""
+    return reread(x, _parts, _paired) if dtype_of(x).kind == "c" else _parts(x)
 
 
 view_as_complex = alias("view_as_complex", as_complex)

@@ -75,11 +75,14 @@ def _initialise(x: Tensor, value: Any = (), place: Any = None, **options: Any) -
     name, persistable = options.pop("name", None), options.pop("persistable", False)
     options.pop("zero_copy", None)
     vars(x).update(vars(to_tensor(value, place=place, **options)))
+    if type(x) is Tensor and isinstance(value, Tensor) and x._value.aval is value._value.aval and place is None:
+        aliasing.share(x, value)
     x._name, x.persistable = name, persistable or x.persistable
 
 
 def _attributes(x: Tensor) -> dict[str, Any]:
-    return {key: value for key, value in vars(x).items() if key not in ("_value", "_edge", "_view", "_aliases")}
+    storage = ("_value", "_edge", "_view", "_aliases", "_heir")
+    return {key: value for key, value in vars(x).items() if key not in storage}
 
 
 def _with_attributes(value: Any, kind: type[Tensor], attributes: dict[str, Any]) -> Tensor:

@@ -33,7 +33,10 @@ def detach(x: Tensor) -> Tensor:
 @method
 def detach_(x: Tensor) -> Tensor:
     """Cut this tensor off from its history."""
-    state.mode.rebind(aliasing.unshare(x), aliasing.detach(x), tracked=True)
+    alias = aliasing.detach(x)
+    state.mode.rebind(x, alias, tracked=True)
+    if x._view is not None:
+        x._view = alias._view
     return x
 
 
@@ -96,7 +99,7 @@ def _set_gradient(x: Tensor, value: Tensor | None) -> None:
         return
     gradients.checked_seed(x, value)
     x._edge = x._edge or Edge()
-    x._edge.gradient = aliasing.detach(value)
+    gradients.put_gradient(x._edge, value)
 
 
 def _named_gradient(x: Tensor) -> Tensor | None:

@@ -1,15 +1,18 @@
-"""Passing tensors to and from other array libraries. The data is always copied."""
+"""Passing tensors to and from other array libraries. Memory is never shared with one."""
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualmode.core import aliasing, placing
 from dualmode.core.context import state
-from dualmode.core.tensor import Tensor
+from dualmode.core.operands import dtype_of
+from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import dtypes
 from dualmode.tensor.binding import bind
 from dualmode.tensor.creation import to_tensor
@@ -32,6 +35,25 @@ class _Capsule:
         return _HOST
 
 
+class _Lent(np.ndarray):
+    """The copy in a capsule. Should the capsule come back, it stands for the storage that it was made from."""
+
+    storage: Tensor
+    contents: Tensor
+
+
+#: By address.
+_lent: weakref.WeakValueDictionary[int, _Lent] = weakref.WeakValueDictionary()
+
+
+def _lender(array: np.ndarray) -> Tensor | None:
+    lent = _lent.get(array.ctypes.data)
+    if lent is None or lent.dtype != array.dtype:
+        return None
+    # Another library may have had it in between, and written to it.
+    return lent.storage if np.array_equal(array, state.mode.read(lent.contents), equal_nan=True) else None
+
+
 def _export(x: Tensor, *, copy: bool | None = None, **options: Any) -> Any:
     if copy is False:
         raise BufferError("A dualmode tensor cannot share its memory. Leave out copy=False.")
@@ -45,25 +67,36 @@ def to_dlpack(x: Tensor) -> Any:
     """A DLPack capsule that holds a copy of `x` in host memory."""
     if not isinstance(x, Tensor):
         raise TypeError(f"to_dlpack takes a tensor, not a {type(x).__name__}.")
-    return _export(x)
+    if dtype_of(x) == dtypes.BFLOAT16:
+        return _export(x)
+    array = np.array(state.mode.read(x)).view(_Lent)
+    array.storage, array.contents = aliasing.detach(x), snapshot(aliasing.detach(x))
+    _lent[array.ctypes.data] = array
+    return array.__dlpack__()
 
 
 def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
-    """A copy of an array that has `__dlpack__`, or of a capsule in host memory."""
+    """A copy of an array that has `__dlpack__`, or of a capsule in host memory. Our own tensors are shared."""
+    if isinstance(dlpack, Tensor) and not copy:
+        return placing.moved(aliasing.detach(dlpack), device)
+    array = dlpack if isinstance(dlpack, (Tensor, np.ndarray, jax.Array)) else _imported(dlpack)
+    if not copy and isinstance(array, np.ndarray) and (lender := _lender(array)) is not None:
+        return from_dlpack(lender, device=device)
     if copy is False:
         raise BufferError("A dualmode tensor cannot share another library's memory. Leave out copy=False.")
-    if isinstance(dlpack, (Tensor, np.ndarray, jax.Array)):
-        return to_tensor(dlpack, place=device)
+    return to_tensor(array, place=device)
+
+
+def _imported(dlpack: Any) -> np.ndarray:
     if type(dlpack).__name__ == "PyCapsule":
         dlpack = _Capsule(dlpack)
     if not hasattr(dlpack, "__dlpack__"):
         raise TypeError(f"from_dlpack takes a DLPack capsule or an array, not a {type(dlpack).__name__}.")
     try:
-        array = np.from_dlpack(dlpack)
+        return np.from_dlpack(dlpack)
     except (BufferError, RuntimeError):  # bfloat16, or memory on a device
         with jax.enable_x64(True):
-            array = np.asarray(jnp.from_dlpack(dlpack))
-    return to_tensor(array, place=device)
+            return np.asarray(jnp.from_dlpack(dlpack))
 
 
 def from_numpy(ndarray: np.ndarray) -> Tensor:

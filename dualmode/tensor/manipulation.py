@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dualmode.core.aliasing import overwrite
+from dualmode.core.aliasing import as_view, overwrite, reread
+from dualmode.core.context import state
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, number_attr, promoted, sizes_attr
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.core.tensor_list import TensorList, resolved
+from dualmode.foundation import legacy
 from dualmode.foundation.dtypes import BY_NAME, C_NAMES, DType, DTypeLike, dtype_name, numpy_dtype
 from dualmode.ops import essentials, shaping
 from dualmode.tensor.binding import bind, in_place, method
@@ -64,7 +67,12 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return apply(essentials.cast, x, dtype=dtype_name(dtype))
 
 
-bind("astype", cast)
+@method
+def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """`cast`, except that in its own dtype the tensor shares storage with the result."""
+    result = cast(x, dtype)
+    always_copies = legacy.is_on or state.mode.reads_stop_gradient_late
+    return result if dtype_of(result) != dtype_of(x) or always_copies else as_view(result, x)
 
 
 @method
@@ -128,11 +136,14 @@ def unflatten(x: Tensor, axis: int, shape: Any, name: str | None = None) -> Tens
 
 @method
 def view(x: Tensor, shape_or_dtype: Any, *more: Any, name: str | None = None) -> Tensor:
-    """`reshape`; or, given a dtype, a copy of the bytes read as that dtype, with the last axis resized to fit."""
+    """`reshape`; or, given a dtype, a view of the bytes as that dtype, with the last axis resized to fit."""
     if not isinstance(shape_or_dtype, (str, type, DType, np.dtype)):
         return reshape(x, shape_or_dtype, *more)
-    dtype = dtype_name(shape_or_dtype)
-    return x[...] if dtype == dtype_name(x.dtype) else apply(shaping.reinterpret, x, dtype=dtype)
+    dtype, own = dtype_name(shape_or_dtype), dtype_name(x.dtype)
+    if dtype == own:
+        return x[...]
+    there, back = (functools.partial(apply, shaping.reinterpret, dtype=each) for each in (dtype, own))
+    return reread(x, there, back)
 
 
 @method

@@ -111,7 +111,9 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None 
     """Turn by `k` right angles, from the first of `axes` towards the second."""
     if len(axes) != 2 or not all(-x.ndim <= axis < x.ndim for axis in axes) or (axes[0] - axes[1]) % x.ndim == 0:
         raise ValueError(f"rot90 needs two different axes of the {x.ndim} that the tensor has, not {list(axes)}.")
-    flipped = flip(x, ((), axes[1], axes, axes[0])[k % 4])
+    if k % 4 == 0:
+        return x[...]
+    flipped = flip(x, (axes[1], axes, axes[0])[k % 4 - 1])
     return swapaxes(flipped, axes[0], axes[1]) if k % 2 else flipped
 
 

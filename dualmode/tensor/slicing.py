@@ -6,17 +6,18 @@ import builtins
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core.aliasing import as_view
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import number_attr, operand, sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import BOOL, INT64
-from dualmode.ops import essentials
+from dualmode.ops import essentials, gathering
 from dualmode.tensor.binding import method
 from dualmode.tensor.gathering import take
 from dualmode.tensor.grids import arange
 from dualmode.tensor.indexing import with_item
-from dualmode.tensor.manipulation import axis_of
+from dualmode.tensor.manipulation import axis_of, flatten
 from dualmode.tensor.reordering import moveaxis
 
 __all__ = ["as_strided", "crop", "narrow", "select_scatter", "slice", "slice_scatter", "strided_slice", "unfold"]
@@ -101,23 +102,24 @@ def select_scatter(x: Tensor, values: Tensor, axis: int, index: int, name: str |
 
 @method
 def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
-    """A copy of every `step`-th run of `size` entries along an axis. The runs lie along a new last axis."""
+    """A view of every `step`-th run of `size` entries along an axis. The runs lie along a new last axis."""
     axis = axis_of(x, axis)
     if size < 0 or step <= 0:
         raise ValueError(f"unfold needs a size of 0 or more and a positive step, not {size} and {step}.")
     count = x.shape[axis] - size + 1
     _require(count > 0 if is_fixed(count) else operand(count) > 0, "The size to unfold must not exceed the axis.")
     index = arange(0, count, step, "int64")[:, None] + arange(size, dtype="int64")
-    return moveaxis(x[_key(x, [axis], [index])], axis + 1, -1)
+    runs = as_view(x[_key(x, [axis], [index])], x, gathering.read_at, index, axes=(axis,))
+    return moveaxis(runs, axis + 1, -1)
 
 
 @method
 def as_strided(x: Tensor, shape: Any, stride: Any, offset: int = 0, name: str | None = None) -> Tensor:
-    """A copy of the flattened `x`, read with these strides in elements, from `offset` in bytes."""
+    """A view of the flattened `x`, read with these strides in elements, from `offset` in bytes."""
     first, spare = divmod(offset, x._value.aval.dtype.itemsize)
     if spare or first < 0 or len(shape) != len(stride):
         raise ValueError("as_strided needs one stride for each size, and an offset of a whole number of elements.")
     index = operand(first, INT64)
     for size, step in zip(sizes_attr(shape), sizes_attr(stride), strict=True):
         index = index[..., None] + arange(size, dtype="int64") * step
-    return take(x, index)
+    return as_view(take(x, index), flatten(x), gathering.read_at, index, axes=(0,))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from typing import Any
 
+from dualmode.core.aliasing import as_view
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import number_attr, sizes_attr
+from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
-from dualmode.ops import splitting
+from dualmode.ops import shaping, splitting
 from dualmode.tensor.binding import method
 from dualmode.tensor.manipulation import axis_of
 
@@ -18,6 +21,13 @@ __all__ = ["chunk", "dsplit", "hsplit", "split", "tensor_split", "unbind", "unst
 def _count_or_sizes(value: Any) -> Any:
     is_list = isinstance(value, (list, tuple)) or (not isinstance(value, int) and value.ndim > 0)
     return sizes_attr(value) if is_list else operator.index(value)
+
+
+def _as_views(pieces: list[Tensor], x: Tensor, axis: int, items: Any) -> list[Tensor]:
+    before = ((None, None, None),) * axis_of(x, axis)
+    return [
+        as_view(each, x, shaping.subscript, index=(*before, item)) for each, item in zip(pieces, items, strict=True)
+    ]
 
 
 @method
@@ -34,8 +44,12 @@ def chunk(x: Tensor, chunks: int, axis: Any = 0, name: str | None = None) -> lis
 
 @method
 def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
-    """Cut into a number of nearly equal pieces, or at the listed positions."""
-    return apply_many(splitting.split_at, x, cuts=_count_or_sizes(num_or_indices), axis=number_attr(axis))
+    """Cut into a number of nearly equal pieces, or into views at the listed positions."""
+    cuts, axis = _count_or_sizes(num_or_indices), number_attr(axis)
+    pieces = apply_many(splitting.split_at, x, cuts=cuts, axis=axis)
+    if not isinstance(cuts, tuple) or not is_fixed(axis):
+        return pieces
+    return _as_views(pieces, x, axis, [(*span, None) for span in itertools.pairwise((None, *cuts, None))])
 
 
 @method
@@ -70,5 +84,6 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
 
 @method
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
-    """The slices along an axis, each without that axis."""
-    return unstack(input, axis)
+    """Views of the slices along an axis, each without that axis."""
+    pieces = unstack(input, axis)
+    return _as_views(pieces, input, axis, range(len(pieces)))

@@ -129,8 +129,8 @@ def dropout(
         raise ValueError(f"mode must be 'upscale_in_train' or 'downscale_in_infer', not {mode!r}.")
     _check_probability(p)
     upscale, is_idle = mode == "upscale_in_train", not training or (is_fixed(p) and p == 0)
-    if is_idle and upscale:
-        return x
+    if is_idle and upscale:  # Paddle copies, unless p is 0
+        return x if inplace or (is_fixed(p) and p == 0) else x.clone()
     if inplace:
         return overwrite(x, dropout(snapshot(x), p, axis, training, mode=mode))
     if is_idle:
