@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from dualmode.core import aliasing
 from dualmode.core.backward import propagate

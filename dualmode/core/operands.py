@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import functools
 import numbers
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dualmode.core.context import state
 from dualmode.core.dispatch import dispatch
-from dualmode.core.symbolic import Symbolic, number_dtype, scalar
+from dualmode.core.symbolic import Symbolic, as_symbolic, number_dtype, scalar
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.foundation.promotion import promote, promote_with_scalar
-from dualmode.ops import essentials
+from dualmode.ops import arithmetic, essentials
 
 _NUMBERS = (float, int, Symbolic, np.generic, numbers.Number)
+_LIMITS = {
+    np.dtype(each): (np.iinfo(each).min, np.iinfo(each).max)
+    for each in (np.uint8, np.int8, np.int16, np.int32, np.int64)
+}
 
 
 def dtype_of(tensor: Tensor) -> np.dtype[Any]:
@@ -50,8 +54,31 @@ def operand(value: Any, dtype: np.dtype[Any] | None = None) -> Tensor:
     if isinstance(value, Tensor):
         return value if dtype is None else cast_to(value, dtype)
     if isinstance(value, _NUMBERS):
-        return scalar(value, promote_with_scalar(dtypes.BOOL, number_dtype(value)) if dtype is None else dtype)
+        dtype = promote_with_scalar(dtypes.BOOL, number_dtype(value)) if dtype is None else dtype
+        if dtype in _LIMITS and not _fits(value, dtype):
+            low, high = _LIMITS[dtype]
+            raise ValueError(f"{value} does not fit {dtype}, which holds {low} to {high}. Use a wider dtype.")
+        return scalar(value, dtype)
     return state.mode.constant(host_array(value, dtype))
+
+
+def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    """False if an integer dtype would wrap the number around."""
+    # Saved programs spell the largest int32 or int64 as a float, which rounds it out of range.
+    is_checked = type(number) is int or isinstance(number, np.integer) or (dtype.itemsize < 4 and type(number) is float)
+    return not is_checked or _LIMITS[dtype][0] - 1 < number < _LIMITS[dtype][1] + 1
+
+
+def _narrowed(value: Any, dtype: np.dtype[Any]) -> Tensor:
+    """An operand of a small integer dtype. A wider number that is known only at run time is checked then."""
+    if as_symbolic(value) is None and not isinstance(value, Tensor):
+        return operand(value, dtype)
+    given = operand(value)
+    narrow = cast_to(given, dtype)
+    if promote(dtype_of(given), dtype) != dtype:
+        is_kept = dispatch(arithmetic.equal, (cast_to(narrow, dtype_of(given)), given), {})
+        dispatch(essentials.expect, is_kept, {"message": f"a number does not fit {dtype}. Use a wider dtype."})
+    return narrow
 
 
 def floating(tensor: Tensor) -> Tensor:
@@ -63,8 +90,13 @@ def floating(tensor: Tensor) -> Tensor:
     )
 
 
-def promoted(*values: Any) -> list[Tensor]:
-    """Operands of one dtype. Numbers and 0-d tensors can raise the category of the others, but not their width."""
+def promoted(*values: Any, overflow: Literal["wrap", "widen", "unseen"] = "widen") -> list[Tensor]:
+    """Operands of one dtype. Numbers and 0-d tensors can raise the category of the others, but not their width.
+
+    `overflow` is for an integer that the others' dtype cannot hold. It may "wrap" where that gives the true result,
+    wrapped like any that overflows. Otherwise a fixed number widens the dtype, and where that is "unseen" in the
+    result's dtype, so does any other.
+    """
     if len(values) == 2 and isinstance(values[0], Tensor):
         x, y = values
         aval = x._value.aval
@@ -82,7 +114,23 @@ def promoted(*values: Any) -> list[Tensor]:
     for item in items:
         if not isinstance(item, Tensor):
             common = promote_with_scalar(common, number_dtype(item))
-    return [operand(item, common) for item in items]
+    if common not in _LIMITS:
+        return [operand(item, common) for item in items]
+    if overflow == "wrap":
+        return [cast_to(item, common) if isinstance(item, Tensor) else scalar(item, common) for item in items]
+    for item in items:
+        if isinstance(item, Tensor) or as_symbolic(item) is not None:
+            own = dtype_of(item) if isinstance(item, Tensor) else number_dtype(item)
+            common = promote(common, own) if overflow == "unseen" else common
+        elif common in _LIMITS and not _fits(item, common):
+            widest = dtypes.numpy_dtype(None) if overflow == "unseen" else dtypes.INT64
+            common = next((promote(common, each) for each in _LIMITS if _fits(item, each)), widest)
+    return [(_narrowed if common.kind in "iu" and common.itemsize < 4 else operand)(item, common) for item in items]
+
+
+def promoted_floats(*values: Any) -> list[Tensor]:
+    """Operands of one dtype, which for integers is the default float type."""
+    return [*map(floating, promoted(*values, overflow="unseen"))]
 
 
 def number_attr(value: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -24,8 +26,12 @@ def leaky_relu(x: Array, *, slope: float) -> Array:
 
 @register("gelu", is_elementwise=True)
 def gelu(x: Array, *, approximate: bool) -> Array:
-    if approximate or x.dtype != jnp.float32:
-        return jax.nn.gelu(x, approximate)
+    if approximate:
+        # The tanh is flat beyond 10. Farther out the cube overflows, at 41 in float16, and the slope would be NaN.
+        near = jnp.clip(x, -10, 10)
+        return x * (0.5 + 0.5 * jnp.tanh((2 / math.pi) ** 0.5 * (near + 0.044715 * near**3)))
+    if x.dtype != jnp.float32:
+        return jax.nn.gelu(x, approximate=False)
     return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))  # JAX's form, with erfc, is several times slower
 
 

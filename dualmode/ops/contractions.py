@@ -60,7 +60,8 @@ def cross(x: Array, y: Array, *, axis: int | None) -> Array:
 @register("vector_norm", precision="full")
 def vector_norm(x: Array, *, p: float, axes: tuple[int, ...] | None, keepdim: bool) -> Array:
     """The gradient at zero is zero."""
-    sizes = jnp.where(x == 0, 0, jnp.abs(x))
+    # A square needs no magnitude, whose kink would hide the second derivative of an element that is 0.
+    sizes = x if p == 2 and x.dtype.kind != "c" else jnp.where(x == 0, 0, jnp.abs(x))
     if p == 0:
         return jnp.sum(sizes != 0, axes, sizes.dtype, keepdims=keepdim)
     if math.isinf(p):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -23,6 +24,8 @@ def _reshaped(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
         raise ValueError(f"a shape may have one -1 and no other negative size, unlike {describe(shape)}.")
     total = math.prod(old)
     new = list(shape)
+    if total == 0 and (sizes := _filled_when_empty(old, shape)) is not None:
+        return sizes
     if (
         total != 0
         or -1 in fixed.values()
@@ -38,10 +41,18 @@ def _reshaped(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
         if is_unknown(total) or is_unknown(rest):
             new[axis] = total // rest if total % rest == 0 else None
             return new
-        new[axis] = total // rest if rest else 0
+        new[axis] = total // rest if rest else (_filled_when_empty(old, new) or [0] * len(new))[axis]
     if not is_unknown(total) and not is_unknown(math.prod(new)) and math.prod(new) != total:
         raise ValueError(f"cannot reshape {total} elements to {describe(shape)}.")
     return new
+
+
+def _filled_when_empty(old: Sequence[Any], shape: Sequence[Any]) -> list[Any] | None:
+    """As in Paddle, -1 takes what is left of an empty tensor once its zeros and as many in `shape` are set aside."""
+    if -1 not in shape or list(shape).count(0) != list(old).count(0):
+        return None
+    total, rest = (math.prod(size for size in sizes if size not in (0, -1)) for sizes in (old, shape))
+    return None if total % rest != 0 else [total // rest if size == -1 else size for size in shape]
 
 
 def _copies_fit(old: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:

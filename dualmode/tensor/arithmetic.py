@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
-from dualmode.core.operands import floating, promoted
+from dualmode.core.operands import cast_to, dtype_of, operand, promoted, promoted_floats
+from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.dtypes import FLOAT16, FLOAT32
 from dualmode.ops import arithmetic
 from dualmode.ops.registry import Op
 from dualmode.tensor.binding import alias, bind, in_place, method
@@ -74,9 +78,30 @@ __all__ = [
 ]
 
 
-def _binary(name: str, op: Op, summary: str, keeps_integers: bool = True) -> Callable[..., Tensor]:
+_HALF_RANGE = float(np.finfo(FLOAT16).smallest_normal), float(np.finfo(FLOAT16).max)
+
+
+def _is_beyond_half(value: Any) -> bool:
+    if as_symbolic(value) is not None:
+        return False
+    return isinstance(value, (int, float, np.integer, np.floating)) and not (
+        value == 0 or _HALF_RANGE[0] <= abs(float(value)) <= _HALF_RANGE[1]
+    )
+
+
+def _combined(op: Op, x: Any, y: Any, operands: list[Tensor]) -> Tensor:
+    """`op` on the promoted forms of `x` and `y`, unless float16 has turned a number into 0 or infinity."""
+    if operands[0]._value.aval.dtype is not FLOAT16 or not (_is_beyond_half(x) or _is_beyond_half(y)):
+        return apply(op, *operands)
+    result = apply(op, operand(x, FLOAT32), operand(y, FLOAT32))
+    return cast_to(result, FLOAT16) if dtype_of(result) == FLOAT32 else result
+
+
+def _binary(
+    name: str, op: Op, summary: str, keeps_integers: bool = True, overflow: Any = "widen"
+) -> Callable[..., Tensor]:
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
-        return apply(op, *promoted(x, y)) if keeps_integers else apply(op, *map(floating, promoted(x, y)))
+        return _combined(op, x, y, promoted(x, y, overflow=overflow) if keeps_integers else promoted_floats(x, y))
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{summary}, element by element and with broadcasting."
@@ -86,31 +111,32 @@ def _binary(name: str, op: Op, summary: str, keeps_integers: bool = True) -> Cal
 @method
 def add(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor:
     """`x + alpha * y`, element by element and with broadcasting."""
-    return apply(arithmetic.add, *promoted(x, y if alpha is None else multiply(y, alpha)))
+    y = y if alpha is None else multiply(y, alpha)
+    return _combined(arithmetic.add, x, y, promoted(x, y, overflow="wrap"))
 
 
 @method
 def subtract(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor:
     """`x - alpha * y`, element by element and with broadcasting."""
-    return apply(arithmetic.subtract, *promoted(x, y if alpha is None else multiply(y, alpha)))
+    y = y if alpha is None else multiply(y, alpha)
+    return _combined(arithmetic.subtract, x, y, promoted(x, y, overflow="wrap"))
 
 
-multiply = _binary("multiply", arithmetic.multiply, "`x * y`")
+multiply = _binary("multiply", arithmetic.multiply, "`x * y`", overflow="wrap")
 floor_divide = _binary("floor_divide", arithmetic.floor_divide, "`x // y`")
 remainder = _binary("remainder", arithmetic.remainder, "`x % y`, with the sign of `y`")
 pow = _binary("pow", arithmetic.power, "`x ** y`")
 maximum = _binary("maximum", arithmetic.maximum, "The larger of `x` and `y`")
 minimum = _binary("minimum", arithmetic.minimum, "The smaller of `x` and `y`")
-equal = _binary("equal", arithmetic.equal, "`x == y`")
-not_equal = _binary("not_equal", arithmetic.not_equal, "`x != y`")
-less_than = _binary("less_than", arithmetic.less_than, "`x < y`")
-less_equal = _binary("less_equal", arithmetic.less_equal, "`x <= y`")
-greater_than = _binary("greater_than", arithmetic.greater_than, "`x > y`")
-greater_equal = _binary("greater_equal", arithmetic.greater_equal, "`x >= y`")
+equal = _binary("equal", arithmetic.equal, "`x == y`", overflow="unseen")
+not_equal = _binary("not_equal", arithmetic.not_equal, "`x != y`", overflow="unseen")
+less_than = _binary("less_than", arithmetic.less_than, "`x < y`", overflow="unseen")
+less_equal = _binary("less_equal", arithmetic.less_equal, "`x <= y`", overflow="unseen")
+greater_than = _binary("greater_than", arithmetic.greater_than, "`x > y`", overflow="unseen")
+greater_equal = _binary("greater_equal", arithmetic.greater_equal, "`x >= y`", overflow="unseen")
 atan2 = _binary("atan2", arithmetic.atan2, "The angle whose tangent is `x / y`", keeps_integers=False)
 hypot = _binary("hypot", arithmetic.hypot, "`sqrt(x ** 2 + y ** 2)`", keeps_integers=False)
 logaddexp = _binary("logaddexp", arithmetic.logaddexp, "`log(exp(x) + exp(y))`", keeps_integers=False)
-nextafter = _binary("nextafter", arithmetic.nextafter, "The float after `x` towards `y`", keeps_integers=False)
 gcd = _binary("gcd", arithmetic.gcd, "The greatest common divisor")
 
 
@@ -118,7 +144,7 @@ gcd = _binary("gcd", arithmetic.gcd, "The greatest common divisor")
 def divide(x: Any, y: Any, name: str | None = None, *, rounding_mode: str | None = None) -> Tensor:
     """`x / y`. Integers give the default float type, unless `rounding_mode` is "floor" or "trunc"."""
     if rounding_mode is None:
-        return apply(arithmetic.divide, *map(floating, promoted(x, y)))
+        return _combined(arithmetic.divide, x, y, promoted_floats(x, y))
     if rounding_mode not in ("floor", "trunc"):
         raise ValueError(f'rounding_mode must be None, "floor" or "trunc", not {rounding_mode!r}.')
     x, y = promoted(x, y)
@@ -128,6 +154,12 @@ def divide(x: Any, y: Any, name: str | None = None, *, rounding_mode: str | None
         return divide(x, y).trunc()
     floored = floor_divide(x, y)
     return floored + ((floored < 0) & (remainder(x, y) != 0))
+
+
+@method
+def nextafter(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The float after `x` towards `y`, element by element and with broadcasting."""
+    return apply(arithmetic.nextafter, *promoted_floats(x, y))
 
 
 @method

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from dualmode.core import aliasing, placing
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
@@ -38,6 +40,9 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
         source = source if dtype is None else cast_to(source, numpy_dtype(dtype))
         tensor = wrap(apply(essentials.assign, source)._value)
     else:
+        is_uint16 = getattr(data, "dtype", None) == np.uint16
+        if is_uint16 and dtype is not None and numpy_dtype(dtype) != dtypes.BFLOAT16:
+            data = np.asarray(data, np.int32)  # only without a dtype do these stand for the bits of bfloat16
         tensor = state.mode.constant(host_array(data, dtype))
     tensor = placing.moved(tensor, place)
     if not stop_gradient:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dualmode.core.aliasing import overwrite
 from dualmode.core.dispatch import apply
-from dualmode.core.operands import dtype_of, floating, operand, promoted
+from dualmode.core.operands import dtype_of, operand, promoted, promoted_floats
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.ops import arithmetic, reductions, unary
@@ -59,8 +59,8 @@ def _truths(*values: Any) -> list[Tensor]:
     return [operand(operand(value), dtypes.BOOL) for value in values]
 
 
-def _bits(*values: Any) -> list[Tensor]:
-    operands = promoted(*values)
+def _bits(*values: Any, overflow: Any = "wrap") -> list[Tensor]:
+    operands = promoted(*values, overflow=overflow)
     if dtypes.is_inexact(dtype := dtype_of(operands[0])):
         raise TypeError(f"Operations on bits take integers or booleans, not {dtype}. Cast the operands first.")
     return operands
@@ -105,7 +105,7 @@ def bitwise_left_shift(
     x: Any, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x << y`. To the left, an arithmetic shift and a logical one are the same."""
-    return _deliver(apply(arithmetic.shift_left, *_bits(x, y)), out)
+    return _deliver(apply(arithmetic.shift_left, *_bits(x, y, overflow="widen")), out)
 
 
 @method
@@ -114,7 +114,7 @@ def bitwise_right_shift(
 ) -> Tensor:
     """`x >> y`, filling with the sign bit if `is_arithmetic` and with zeros otherwise."""
     op = arithmetic.shift_right if is_arithmetic else arithmetic.shift_right_logical
-    return _deliver(apply(op, *_bits(x, y)), out)
+    return _deliver(apply(op, *_bits(x, y, overflow="widen")), out)
 
 
 @method
@@ -134,7 +134,7 @@ def isclose(
     x: Any, y: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: str | None = None
 ) -> Tensor:
     """Where `|x - y| <= atol + rtol * |y|`. An infinity is close only to itself."""
-    x, y = map(floating, promoted(x, y))
+    x, y = promoted_floats(x, y)
     distance = abs(x - y)
     close = (x == y) | (isfinite(distance) & (distance <= abs(y) * rtol + atol))
     return close | (isnan(x) & isnan(y)) if equal_nan else close

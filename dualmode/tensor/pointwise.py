@@ -12,7 +12,7 @@ import numpy as np
 
 from dualmode.core.aliasing import store
 from dualmode.core.dispatch import apply
-from dualmode.core.operands import cast_to, dtype_of, floating, operand, promoted
+from dualmode.core.operands import cast_to, dtype_of, floating, operand, promoted, promoted_floats
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import dtypes
@@ -54,7 +54,14 @@ def _setting(value: Any) -> Any:
     if isinstance(value, Tensor):
         shape = value._value.aval.shape
         return value.reshape(()) if shape == (1,) else value
-    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    return value.item() if isinstance(value, (np.ndarray, np.generic)) and value.size == 1 else value
+
+
+def _term(value: Any, dtype: np.dtype[Any]) -> Any:
+    """A factor or summand in this dtype. A number that does not raise its category is left to the arithmetic."""
+    value = _setting(value)
+    is_plain = type(value) in (int, float) if dtypes.is_floating(dtype) else type(value) is int and dtype.kind != "b"
+    return value if is_plain else operand(value, dtype)
 
 
 def _select(condition: Tensor, x: Any, y: Any) -> Tensor:
@@ -72,11 +79,11 @@ def scale(
 ) -> Tensor:
     """`x * scale + bias` or `(x + bias) * scale`, all in the dtype of `x`, then the activation named `act`."""
     dtype = dtype_of(x)
-    factor = operand(_setting(scale), dtype)
+    factor = _term(scale, dtype)
     if is_fixed(bias) and bias == 0:
         result = x * factor
     else:
-        shift = operand(_setting(bias), dtype)
+        shift = _term(bias, dtype)
         result = x * factor + shift if bias_after_scale else (x + shift) * factor
     if act is None:
         return result
@@ -95,6 +102,13 @@ def clip(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -
         x = floating(x)
     dtype = dtype_of(x)
     least, most = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtypes.is_integer(dtype) else (-math.inf, math.inf)
+    if dtypes.is_integer(dtype):  # a wider bound must not wrap around
+        low, high = (
+            clip(each, least, most)
+            if isinstance(each, Tensor) and dtype_of(each).kind in "iu" and dtype_of(each) != dtype
+            else each
+            for each in (low, high)
+        )
     if low is None or (type(low) is int and low < least):
         low = least
     if high is None or (type(high) is int and high > most):
@@ -183,7 +197,7 @@ def copysign(x: Tensor, y: Any, name: str | None = None) -> Tensor:
 @method
 def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """`x * 2 ** y`."""
-    x, y = map(floating, promoted(x, y))
+    x, y = promoted_floats(x, y)
     return x * 2**y
 
 

@@ -129,8 +129,10 @@ def var(
 
 @method
 def std(x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: str | None = None) -> Tensor:
-    """The standard deviation."""
-    return var(x, axis, unbiased, keepdim).sqrt()
+    """The standard deviation. Where it is zero, so is its gradient."""
+    variance = var(x, axis, unbiased, keepdim)
+    is_flat = variance == 0
+    return is_flat.where(0, is_flat.where(1, variance).sqrt())
 
 
 @method

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from dualmode.core.dispatch import apply
-from dualmode.core.operands import floating, promoted
+from dualmode.core.operands import floating, promoted_floats
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ops import activations, arithmetic, unary
@@ -77,21 +77,24 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
 @method
 def gammainc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The regularised lower incomplete gamma function of order `x` at `y`."""
-    return apply(arithmetic.gammainc, *map(floating, promoted(x, y)), upper=False)
+    return apply(arithmetic.gammainc, *promoted_floats(x, y), upper=False)
 
 
 @method
 def gammaincc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The regularised upper incomplete gamma function of order `x` at `y`."""
-    return apply(arithmetic.gammainc, *map(floating, promoted(x, y)), upper=True)
+    return apply(arithmetic.gammainc, *promoted_floats(x, y), upper=True)
 
 
 @method
 def sinc(x: Tensor, name: str | None = None) -> Tensor:
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
-    at_zero = x == 0
-    angle = at_zero.where(1, x) * math.pi
-    return at_zero.where(1, angle.sin() / angle)
+    # Near 0 the quotient's derivatives cancel to noise, so the series stands in.
+    angle = x * math.pi
+    is_small = abs(angle) < 0.1
+    square, wide = is_small.where(angle, 0).square(), is_small.where(1, angle)
+    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72)))
+    return is_small.where(series, wide.sin() / wide)
 
 
 @method

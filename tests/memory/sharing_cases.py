@@ -357,7 +357,7 @@ def a_base_is_cast_in_place(paddle):
     row = base[0]
     base.cast_("float64")
     base.scale_(2.0)
-    yield base
+    yield from (base, row)
 
 
 @story

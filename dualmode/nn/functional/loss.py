@@ -309,8 +309,9 @@ def smooth_l1_loss(
 ) -> Tensor:
     """Half the squared difference up to `delta`, and linear beyond. Without `is_huber`, that over `delta`."""
     _require_same_shape(input, label)
-    gap = (input - label).abs()
-    loss = where(gap <= delta, 0.5 * gap.square(), delta * (gap - 0.5 * delta))
+    difference = input - label
+    gap = difference.abs()
+    loss = where(gap <= delta, 0.5 * difference.square(), delta * (gap - 0.5 * delta))
     return reduced(loss if is_huber else loss / delta if delta else gap, reduction)
 
 

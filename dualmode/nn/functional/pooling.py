@@ -68,7 +68,11 @@ def _lp_pool(x: Tensor, norm_type: float, attrs: Any) -> Tensor:
         raise ValueError("norm_type cannot be 0.")
     if norm_type == math.inf:
         return _max_pool(x, attrs, False)
-    return _avg_pool(x**norm_type, attrs, False, 1) ** (1 / norm_type)
+    total = _avg_pool(x**norm_type, attrs, False, 1)
+    if norm_type <= 1:
+        return total ** (1 / norm_type)
+    is_zero = total == 0  # the root's slope is infinite there, and the norm's is taken as 0
+    return is_zero.where(0, is_zero.where(1, total) ** (1 / norm_type))
 
 
 def _fractional_max_pool(

@@ -19,13 +19,18 @@ def _is_channel_first(data_format: str) -> bool:
 
 
 def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
-    """The image as a tensor. Bytes of an array or a Pillow image become float32 from 0 to 1."""
+    """The image as a tensor. Bytes of an array or a Pillow image become float32 from 0 to 1.
+
+    Unsigned 16-bit pixels become int32.
+    """
     is_channel_first, kind = _is_channel_first(data_format), kind_of(pic)
     if kind == "tensor":
         return pic if is_channel_first else pic.transpose([1, 2, 0])
     pixels = np.atleast_3d(np.asarray(pic.convert("L") if kind == "pil" and pic.mode == "1" else pic))
     if pixels.dtype == np.uint8:
         pixels = pixels.astype(np.float32) / 255
+    elif pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:  # in either byte order
+        pixels = pixels.astype(np.int32)
     return creation.to_tensor(pixels.transpose(2, 0, 1) if is_channel_first else pixels)
 
 
