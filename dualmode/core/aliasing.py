@@ -239,10 +239,12 @@ def rearrange(target: Tensor, result: Tensor) -> Tensor:
     if mode.current(target) is not target:  # it belongs to the code around this capture, and so do its views
         return overwrite(target, result)
     view, found = view_of(target), strides.after(step, target._value.aval.shape, strides_of(target))
-    if found is None or (view is None and target._heir is None and target._aliases is None):
+    if found is None:
         unshare(target)
     elif not step.op.only_reshapes:
+        is_alone = view is None and target._heir is None and target._aliases is None
         left = _leave(target)
+        left._is_unseen = is_alone
         _link(target, left, left._value, (step,))
     elif view is not None:
         target._view = dataclasses.replace(view, steps=(*view.steps, step), known_strides=found)

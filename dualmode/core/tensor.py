@@ -33,7 +33,7 @@ class Tensor(TensorMethods):
     _aliases: weakref.WeakValueDictionary[int, Tensor] | None = None
     #: What its views share; see `View.heir`.
     _heir: list[Tensor] | None = None
-    #: It is the base of one detached view, and no user holds it.
+    #: It was made to be the base of one view, and no user holds it.
     _is_unseen = False
     _name: str | None = None
     persistable = False

@@ -330,6 +330,13 @@ def a_base_is_transposed_in_place(paddle):
 
 
 @story
+def flattening_copies_after_a_transpose_in_place(paddle):
+    base = counting(paddle, 2, 3).transpose_([1, 0])
+    base.flatten().fill_(9)
+    yield base
+
+
+@story
 def a_view_is_reshaped_in_place(paddle):
     base = counting(paddle, 2, 4)
     row = base[1]
