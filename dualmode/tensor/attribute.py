@@ -165,7 +165,10 @@ def requires_grad_(x: Tensor, requires_grad: bool = True) -> Tensor:
 def _set_data(x: Tensor, value: Tensor) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"Tensor.data takes a tensor, not a {type(value).__name__}. For an array, use set_value.")
-    aliasing.share(x, value)
+    if x._name is not None and x._name.endswith("@GRAD"):  # clearing the gradient must not zero `value`
+        aliasing.store(x, value)
+    else:
+        aliasing.share(x, value)
 
 
 bind("ndimension", dim)

@@ -75,7 +75,7 @@ def _initialise(x: Tensor, value: Any = (), place: Any = None, **options: Any) -
     name, persistable = options.pop("name", None), options.pop("persistable", False)
     options.pop("zero_copy", None)
     vars(x).update(vars(to_tensor(value, place=place, **options)))
-    if type(x) is Tensor and isinstance(value, Tensor) and x._value.aval is value._value.aval and place is None:
+    if isinstance(value, Tensor) and x._value.aval is value._value.aval and place is None:
         aliasing.share(x, value)
     x._name, x.persistable = name, persistable or x.persistable
 

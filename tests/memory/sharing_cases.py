@@ -386,6 +386,25 @@ def a_gradient_passes_a_write_to_a_piece(paddle):
 
 
 @story
+def a_parameter_shares_with_its_source(paddle):
+    source = counting(paddle, 2) + 1
+    weight = paddle.nn.Parameter(source)
+    optimizer = paddle.optimizer.SGD(0.25, parameters=[weight])
+    for _ in range(2):
+        step(optimizer, weight)
+        yield from (weight, source)
+
+
+@story
+def clearing_a_gradient_spares_what_was_assigned_to_its_data(paddle):
+    weight, given = parameter(paddle, 2), paddle.ones([2])
+    (weight * 3).sum().backward()
+    weight.grad.data = given
+    weight.clear_grad()
+    yield given
+
+
+@story
 def a_first_gradient_is_assigned(paddle):
     weight, given = parameter(paddle, 2), paddle.full([2], 4.0)
     weight.grad = given
