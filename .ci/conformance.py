@@ -20,11 +20,17 @@ PADDLE_BUGS = {
     "optimizers::lazy_adam_leaves_unseen_rows_still",
     "tensor_dtypes::cast_through_integer_cuts_gradient",
 }
+#: The files of `open` that pass.
+FINISHED = ["fluid/step_rows.py"] + [
+    f"modern/{name}.py"
+    for name in ("aliasing", "arithmetic", "checkpoint_contents", "python_state", "reports", "small_integers")
+]
 
 
-def run(engine, script, target):
+def run(engine, script, *targets):
     environment = os.environ | {"FLAGS_engine": engine}
-    done = subprocess.run([sys.executable, SHARED / script, target], capture_output=True, text=True, env=environment)
+    done = subprocess.run([sys.executable, SHARED / script, *targets], capture_output=True, text=True, env=environment)
+    target = (*targets, SHARED / script)[0]
     lines = done.stdout.splitlines() or [""]
     faults = [line for line in lines if line.startswith("FAIL") and line[5:].partition("[")[0] not in PADDLE_BUGS]
     if not re.fullmatch(r"[1-9]\d* passed, \d+ failed", lines[-1]):
@@ -39,9 +45,11 @@ def main():
         return 0
     jobs = [("paddle-files/check.py", SHARED / "paddle-files")]
     jobs += [("conformance/run.py", file) for file in sorted(SHARED.glob("conformance/*/[a-z]*.py"))]
+    jobs += [("conformance/run.py", SHARED / "open" / name) for name in FINISHED]
+    jobs.append(("open/process_life.py",))
     jobs = [(engine, *job) for engine in sys.argv[1:] or ("auto", "xla") for job in jobs]
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
-        faults = sum(pool.map(run, *zip(*jobs, strict=True)))
+        faults = sum(pool.map(lambda job: run(*job), jobs))
     print(f"{faults} failures beyond Paddle's known bugs")
     return int(faults > 0)
 

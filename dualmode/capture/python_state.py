@@ -131,7 +131,7 @@ class Snapshot:
             if hasattr(kind, "__next__") and not isinstance(value, io.IOBase):
                 self.iterators.add(id(value))
             return [attributes.get("__wrapped__"), *self._enter_by_name(attributes)] if type(attributes) is dict else ()
-        held = [self._single(Place(value, name, repr(name))) for name in _slots(kind)]
+        held = [self._single(Place(value, name, repr(name))) for name in slots_of(kind)]
         return [kind, *held, *(self._enter_attributes(attributes) if isinstance(attributes, dict) else ())]
 
     def _enter_attributes(self, attributes: dict[str, Any]) -> Iterable[Any]:
@@ -239,7 +239,7 @@ def _is_large(value: Any) -> bool:
 
 
 @functools.lru_cache(1024)
-def _slots(kind: Any) -> list[str]:
+def slots_of(kind: Any) -> list[str]:
     owners = [each for each in kind.__mro__ if not is_library(each.__module__)]
     return [name for each in owners for name, value in vars(each).items() if type(value) is types.MemberDescriptorType]
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import copy
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.capture.merging import present
+from dualmode.capture.places import PLAIN
+from dualmode.capture.python_state import slots_of
 from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import Mode, state
 from dualmode.core.symbolic import Symbolic, as_symbolic
@@ -16,24 +19,36 @@ from dualmode.foundation import nests
 from dualmode.ir.graph import Var
 from dualmode.nn.layer.members import Members
 
+_DEEPEST_RECORD = 4
 
-def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+
+def _map(function: Callable[[Any], Any], nest: Any, within: tuple[int, ...] = ()) -> Any:
     """Like `map_leaves`, and also inside plain objects, such as a dataclass, that hold captured values."""
 
     def visit(leaf: Any) -> Any:
-        if not _is_record(leaf):
+        if not _is_record(leaf, within):
             return function(leaf)
         twin = copy.copy(leaf)
-        vars(twin).update(_map(function, vars(leaf)))
+        for name, value in _map(function, _fields(leaf), (*within, id(leaf))).items():
+            object.__setattr__(twin, name, value)  # it may be frozen
         return twin
 
     return nests.map_leaves(visit, nest, is_leaf=lambda each: resolved(each) is not each)
 
 
-def _is_record(value: Any) -> bool:
-    if isinstance(value, (Tensor, Symbolic, Slot, Members, type)) or not hasattr(value, "__dict__"):
+def _fields(value: Any) -> dict[str, Any]:
+    slotted = {name: getattr(value, name) for name in slots_of(type(value)) if hasattr(value, name)}
+    return {**getattr(value, "__dict__", {}), **slotted}
+
+
+def _is_record(value: Any, within: tuple[int, ...] = ()) -> bool:
+    if isinstance(value, (Tensor, Symbolic, Slot, Members, type, types.ModuleType, *PLAIN)):
         return False
-    return any(isinstance(leaf, Slot) or is_captured(leaf) for leaf in nests.leaves(vars(value)))
+    if id(value) in within or len(within) > _DEEPEST_RECORD:
+        return False
+    inner = (*within, id(value))
+    leaves = nests.leaves(_fields(value))
+    return any(isinstance(leaf, Slot) or is_captured(leaf) or _is_record(leaf, inner) for leaf in leaves)
 
 
 def is_captured(leaf: Any) -> bool:

@@ -133,8 +133,12 @@ def _may_set(name: str, value: Any) -> bool:
     """These are debugging options, so a later XLA may not take them. The user's own setting comes first."""
     if jax.default_backend() != "cpu" or name in os.environ.get("XLA_FLAGS", ""):
         return False
+
+    def dualmode_probe(x: Any) -> Any:
+        return jax.lax.optimization_barrier(x + 1) * 2
+
     try:
-        probe = jax.jit(lambda x: jax.lax.optimization_barrier(x + 1) * 2).lower(np.float32(1)).compile({name: value})
+        probe = disk_cache.compiled(jax.jit(dualmode_probe).lower(np.float32(1)), "dualmode_probe", {name: value})
         return float(probe(np.float32(1))) == 4
     except Exception:
         return False

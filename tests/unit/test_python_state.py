@@ -167,3 +167,12 @@ def test_messages_and_values_that_are_only_written_need_no_warning():
     with warnings.catch_warnings(action="error"):
         paddle.jit.save(Talkative(), "model", [InputSpec([None])])
     assert paddle.jit.load("model")(paddle.ones([1])).item() == 2
+
+
+def test_results_may_be_nested_or_slotted_records():
+    @dataclasses.dataclass(frozen=True)
+    class Outer:
+        inner: Slotted
+
+    converted = paddle.jit.to_static(lambda x: Outer(Slotted(x * 2)), full_graph=True)
+    assert [converted(paddle.full([1], number)).inner.factor.item() for number in (1.0, 3.0)] == [2, 6]
