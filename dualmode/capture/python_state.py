@@ -238,8 +238,7 @@ def _is_large(value: Any) -> bool:
     return isinstance(value, (*_COLLECTIONS, *BUFFERS)) and len(value) > _MOST_UNNAMED_ITEMS
 
 
-@functools.lru_cache(1024)
-def slots_of(kind: Any) -> list[str]:
+def slots_of(kind: type) -> list[str]:
     owners = [each for each in kind.__mro__ if not is_library(each.__module__)]
     return [name for each in owners for name, value in vars(each).items() if type(value) is types.MemberDescriptorType]
 

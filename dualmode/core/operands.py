@@ -14,6 +14,7 @@ from dualmode.core.symbolic import Symbolic, as_symbolic, number_dtype, scalar
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.foundation.promotion import promote, promote_with_scalar
+from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ops import arithmetic, essentials
 
 _NUMBERS = (float, int, Symbolic, np.generic, numbers.Number)
@@ -57,7 +58,9 @@ def operand(value: Any, dtype: np.dtype[Any] | None = None) -> Tensor:
         dtype = promote_with_scalar(dtypes.BOOL, number_dtype(value)) if dtype is None else dtype
         if dtype in _LIMITS and not _fits(value, dtype):
             low, high = _LIMITS[dtype]
-            raise ValueError(f"{value} does not fit {dtype}, which holds {low} to {high}. Use a wider dtype.")
+            warn_at_user_line(
+                f"{value} does not fit {dtype}, which holds {low} to {high}, and wraps. Use a wider dtype."
+            )
         return scalar(value, dtype)
     return state.mode.constant(host_array(value, dtype))
 

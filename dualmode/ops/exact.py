@@ -35,7 +35,7 @@ def _sealed(x: Array) -> Array:
     return jnp.where(jnp.isnan(x), np.array(np.nan, x.dtype), x)
 
 
-_sealed.defjvp(lambda primals, tangents: (_sealed(*primals), *tangents))
+_sealed.defjvp(lambda primals, tangents: (_sealed(*primals), tangents[0]))
 
 
 def sealed(x: Array) -> Array:

@@ -44,7 +44,7 @@ def _stored(x: Array) -> Array:
     return lax.platform_dependent(x, cpu=_through_an_idle_loop, default=lax.optimization_barrier)
 
 
-_stored.defjvp(lambda primals, tangents: (_stored(*primals), *tangents))
+_stored.defjvp(lambda primals, tangents: (_stored(*primals), tangents[0]))
 
 
 def _through_an_idle_loop(x: Array) -> Array:

@@ -45,21 +45,19 @@ def test_sums_and_products_keep_the_dtype_and_overflow_in_it(dtype):
 
 
 @pytest.mark.parametrize(
-    "write",
+    ("write", "stored"),
     [
-        lambda x: x.fill_(300),
-        lambda x: x.__setitem__(0, -1),
-        lambda x: x.masked_fill_(x > 1, 300.0),
-        lambda x: x.clip_(min=np.int64(300)),
-        lambda x: paddle.full([1], 256, "uint8"),
-        lambda x: F.pad(x, [1, 0], value=-1),
+        (lambda x: x.fill_(300), 44),
+        (lambda x: x.__setitem__(0, -1) or x, 255),
+        (lambda x: x.masked_fill_(x >= 0, 300.0), 44),
+        (lambda x: x.zero_().clip_(min=np.int64(300)), 44),
+        (lambda x: paddle.full([1], 256, "uint8"), 0),
+        (lambda x: F.pad(x, [1, 0], value=-1), 255),
     ],
 )
-def test_a_number_that_cannot_be_stored_is_refused(write):
-    x = paddle.to_tensor(VALUES, "uint8")
-    with pytest.raises(ValueError, match="does not fit uint8"):
-        write(x)
-    assert x.tolist() == VALUES
+def test_a_number_that_cannot_be_stored_wraps_with_a_warning(write, stored):
+    with pytest.warns(UserWarning, match="does not fit uint8"):
+        assert write(paddle.to_tensor(VALUES, "uint8"))[0].item() == stored
 
 
 def test_a_bound_beyond_the_dtype_clips_nothing():
