@@ -9,12 +9,15 @@ from typing import Any
 from dualmode import tensor as T
 from dualmode.core.blocks import BlockFrame, emit_scan
 from dualmode.core.context import using
+from dualmode.core.replay import replay
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.fluid.layers.control_flow import new_block
+from dualmode.fluid.layers.live_rows import LiveRows, counts_turns, looks_across_sequences
 from dualmode.foundation.dtypes import DTypeLike
-from dualmode.ir.graph import Var
-from dualmode.ir.rows import follow_rows
+from dualmode.foundation.sizes import is_unknown
+from dualmode.ir.graph import Graph, Var
 from dualmode.nn.layer.rnn import swap_batch_and_time
+from dualmode.static.lod import Level, levels_of, with_levels
 from dualmode.static.nn.sequence_batches import Batch, size_of, spread, step_argument
 
 __all__ = ["DynamicRNN", "StaticRNN"]
@@ -127,11 +130,22 @@ class StaticRNN(_Recurrence):
         self.output(o)
 
 
-class DynamicRNN(_Recurrence):
-    """Walks sequences of unequal length. A step has one row for each sequence, in the order of the batch."""
+def _stand_ins(frame: BlockFrame, x: Tensor) -> list[Var]:
+    """The inputs through which a block reads the value of `x`. Lengths get a new handle at each look-up."""
+    value = frame.outer.peek(x)._value
+    return [each.var for each in frame.captures.values() if frame.outer.peek(each.handle)._value is value]
 
-    _batch: Batch | None = None
+
+class DynamicRNN(_Recurrence):
+    """Walks sequences of unequal length. A step has one row for each sequence that has not ended."""
+
     _is_live: Tensor
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(name)
+        self._batch: Batch | None = None
+        #: Each static input, and its innermost lengths if it has any.
+        self._statics: list[tuple[Tensor, Tensor | None]] = []
 
     def block(self) -> contextlib.AbstractContextManager[None]:
         return self._recording()
@@ -150,7 +164,13 @@ class DynamicRNN(_Recurrence):
     def static_input(self, x: Tensor) -> Tensor:
         """`x` in every step. It has a row, or a sequence, for each sequence of the step input."""
         self._sequences("static_input")
-        return x
+        if not self._inside("static_input").outer.sees(x):
+            return x
+        with self._outside("static_input"):  # copies, which can lose rows while the originals keep theirs
+            levels = [Level(T.assign(lengths), steps) for lengths, steps in levels_of(x)]
+            own = with_levels(x, levels) if levels else T.assign(x)
+        self._statics.append((own, levels[-1].lengths if levels else None))
+        return own
 
     def _sequences(self, method: str) -> Batch:
         self._inside(method)
@@ -182,12 +202,47 @@ class DynamicRNN(_Recurrence):
 
     def _emit(self, frame: BlockFrame) -> list[Tensor]:
         assert self._batch is not None
-        arguments = [var for var, _ in frame.arguments]
-        graph = frame.graph(arguments, frame.atoms([*self._updates.values(), *self._outputs]))
-        for node in follow_rows(graph, arguments).mixing:
-            if node.op.totals_rows:
-                raise NotImplementedError(
-                    f"{node.site}: {node.op.name} looks across the sequences of a DynamicRNN's step, where those "
-                    "that have ended would count too. Apply it to the RNN's output."
-                )
-        return [self._batch.packed(swap_batch_and_time(each)) for each in super()._emit(frame)]
+        results = [*(self._updates[key] for key in self._memories), *self._outputs, *frame.written().values()]
+        outputs = frame.atoms(results)
+        statics = [
+            var for pair in self._statics for each in pair if each is not None for var in _stand_ins(frame, each)
+        ]
+        arguments, captured = [var for var, _ in frame.arguments], [each.var for each in frame.captures.values()]
+        step = frame.graph([*arguments, *captured], outputs)
+        written = outputs[len(self._memories) + len(self._outputs) :]
+        varying = [var for var in captured if any(map(is_unknown, var.aval.shape[:1]))]
+        if looks_across_sequences(step, [*arguments, *statics, *varying]) or counts_turns(step, written):
+            stacked = self._emit_on_live_rows(frame, step, self._batch.lengths)
+        else:
+            stacked = super()._emit(frame)
+        return [self._batch.packed(swap_batch_and_time(each)) for each in stacked]
+
+    def _emit_on_live_rows(self, recorded: BlockFrame, step: Graph, lengths: Tensor) -> list[Tensor]:
+        """Record the step again, between ops that drop the ended sequences and put them back."""
+        walked = [(source[: lengths.max()], var) for source, var, _ in self._steps.values()]
+        batches = [None if own is None else Batch.of(x, "static_input") for x, own in self._statics]
+        if any(batch is not None and len(batch.levels) > 1 for batch in batches):
+            raise NotImplementedError(
+                "This DynamicRNN's step looks across its sequences, so a static_input can have one level at most."
+            )
+        frame = BlockFrame(repeats=True)
+        whole = {var: step_argument(frame, source, 1) for source, var in walked}
+        whole |= {var: step_argument(frame, first, 0) for first, var, _ in self._memories.values()}
+        variables = {var: argument._value for var, argument in whole.items()}
+        with using(mode=frame, autocast=None):
+            live = LiveRows.of(lengths, whole[self._steps[id(self._is_live)][1]])
+            given = {each.var: each.handle for each in recorded.captures.values()}
+            given |= {var: live.shrunk(argument) for var, argument in whole.items()}
+            for (x, own), batch in zip(self._statics, batches, strict=True):
+                if own is None or batch is None:
+                    given |= dict.fromkeys(_stand_ins(recorded, x), live.shrunk(x))
+                else:
+                    given |= dict.fromkeys(_stand_ins(recorded, x), live.shrunk_sequences(batch.values, own))
+                    given |= dict.fromkeys(_stand_ins(recorded, own), live.shrunk(own))
+            results = iter(replay(step, [given[var] for var in step.inputs]))
+            memories = [
+                (first, variables[var], live.restored(next(results))) for first, var, _ in self._memories.values()
+            ]
+            outputs = [live.restored(next(results)) for _ in self._outputs]
+            frame.commit(list(recorded.written().values()), list(results))
+        return emit_scan(frame, memories, [(source, variables[var]) for source, var in walked], outputs)[1]
