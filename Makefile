@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint format stub compatibility gpu serve bench bench-cold bench-serving
+.PHONY: demo test test-slow lint format stub compatibility one-op gpu serve bench bench-cold bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -29,6 +29,9 @@ stub: $(VENV)/.installed
 
 compatibility: $(VENV)/.installed
 	$(BIN)/python -m scripts.write_compatibility ../shared/api
+
+one-op: $(VENV)/.installed .peers/paddle/.installed
+	$(BIN)/python -m scripts.one_op build/one-op --paddle 3.3 .peers/paddle/bin/python
 
 # Each process takes GPU memory as it needs it, since several run at once.
 gpu: export XLA_PYTHON_CLIENT_PREALLOCATE = false

@@ -68,15 +68,19 @@ def avg_pool(
     exclusive: bool,
     channels_last: bool,
     divisor: float | None = None,
+    counts_evenly: bool = False,
 ) -> Array:
-    """With `exclusive`, padding is left out of the count. What `ceil_mode` adds always is."""
+    """With `exclusive`, padding is left out of the count. What `ceil_mode` adds always is.
+
+    `counts_evenly` counts as much padding after an axis as there is before it, as Paddle's kernel does.
+    """
     sliding = spatial_sizes(x, channels_last), window, strides, padding, ceil_mode
     total = reduce_windows(x, 0, lax.add, window, strides, margins(*sliding), channels_last)
     counts: Any = 1
     axes = zip(spatial_axes(x, channels_last), window, strides, _pads(*sliding)[0], strict=True)
     for axis, width, stride, (before, after) in axes:
         starts = jnp.arange(total.shape[axis]) * stride - before
-        low, high = (0, x.shape[axis]) if exclusive else (-before, x.shape[axis] + after)
+        low, high = (0, x.shape[axis]) if exclusive else (-before, x.shape[axis] + (before if counts_evenly else after))
         covered = jnp.minimum(starts + width, high) - jnp.maximum(starts, low)
         counts = counts * jnp.expand_dims(covered, [each for each in range(x.ndim) if each != axis])
     return total / (jnp.maximum(counts, 1).astype(x.dtype) if divisor is None else divisor)

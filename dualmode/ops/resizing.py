@@ -80,8 +80,12 @@ def resize(
     channels_last: bool,
     recompute_scales: bool = False,
     antialias: bool = False,
+    lone_at_start: bool = False,
 ) -> Array:
-    """`mode` is "nearest", "linear", "cubic" or "area". Exactly one of `sizes` and `scales` is given."""
+    """`mode` is "nearest", "linear", "cubic" or "area". Exactly one of `sizes` and `scales` is given.
+
+    With `lone_at_start`, an axis that shrinks to 1 is read at its start and not at its centre, as in Paddle.
+    """
     check_rank(x.ndim, len(sizes or scales or ()))
     old = spatial_sizes(x, channels_last)
     if sizes:
@@ -100,7 +104,7 @@ def resize(
         y = x if mode == "nearest" else x.astype(jnp.promote_types(x.dtype, jnp.float32))
         # The innermost axis is the dearest to gather from, so it goes first, while an enlarged image is still small.
         for axis, count, scale in reversed(list(zip(spatial_axes(x, channels_last), new, exact_scales, strict=True))):
-            y = _resampled_axis(y, axis, count, scale, mode, align_corners, half_pixel, antialias)
+            y = _resampled_axis(y, axis, count, scale, mode, align_corners, half_pixel, antialias, lone_at_start)
         return y.astype(x.dtype)
 
     if mode == "nearest" or scales or not all(is_unknown(a - b) or a == b for a, b in zip(old, new, strict=True)):
@@ -119,10 +123,13 @@ def _resampled_axis(
     align_corners: bool,
     half_pixel: bool,
     antialias: bool,
+    lone_at_start: bool,
 ) -> Array:
     size = x.shape[axis]
     xp: Any = jnp if is_unknown(size) or is_unknown(count) else np
     step = _step(xp, size, count, scale, align_corners)
+    if lone_at_start:
+        step = xp.where(xp.asarray(count) > 1, step, 0.0)
     if mode == "nearest":  # in float32, whose rounding decides ties as it does in Paddle
         places = xp.arange(count).astype(np.float32) * xp.asarray(step, np.float32)
         return _take(x, xp.floor(places + 0.5 * align_corners).clip(0, size - 1), axis)

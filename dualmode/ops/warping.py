@@ -27,11 +27,13 @@ def _leading_index(count: int, ndim: int) -> Array:
     return lax.broadcasted_iota(jnp.int32, (count, *[1] * (ndim - 1)), 0)
 
 
-def read_between(x: Array, images: Array, positions: Sequence[Array], linear: bool = True) -> Array:
+def read_between(
+    x: Array, images: Array, positions: Sequence[Array], linear: bool = True, nearest: Kernel = lax.round
+) -> Array:
     """The channels of `x[images, *positions]`, with zeros outside. `x` has its channels last."""
     neighbours = []
     for position, size in zip(positions, x.shape[1:-1], strict=True):
-        low = jnp.floor(position) if linear else lax.round(position)
+        low = jnp.floor(position) if linear else nearest(position)
         taps = [(low, 1 - (position - low)), (low + 1, position - low)] if linear else [(low, jnp.ones_like(low))]
         neighbours.append([(at.astype(jnp.int32), jnp.where((at < 0) | (at >= size), 0, share)) for at, share in taps])
     terms = []
@@ -56,12 +58,15 @@ def _pixel_position(unit: Array, size: int, padding_mode: str, align_corners: bo
 
 
 @register("grid_sample")
-def grid_sample(x: Array, grid: Array, *, linear: bool, padding_mode: str, align_corners: bool) -> Array:
+def grid_sample(
+    x: Array, grid: Array, *, linear: bool, padding_mode: str, align_corners: bool, ties_to_even: bool = False
+) -> Array:
     if x.ndim not in (4, 5) or (grid.ndim, grid.shape[0], grid.shape[-1]) != (x.ndim, x.shape[0], x.ndim - 2):
         raise ValueError("the grid must be [N, H, W, 2] for a batch of N images, or [N, D, H, W, 3] for volumes.")
     units = jnp.unstack(_widened(grid), axis=-1)[::-1]
     positions = [_pixel_position(*pair, padding_mode, align_corners) for pair in zip(units, x.shape[2:], strict=True)]
-    y = read_between(jnp.moveaxis(x, 1, -1), _leading_index(x.shape[0], x.ndim - 1), positions, linear)
+    images, nearest = _leading_index(x.shape[0], x.ndim - 1), jnp.round if ties_to_even else lax.round
+    y = read_between(jnp.moveaxis(x, 1, -1), images, positions, linear, nearest)
     return jnp.moveaxis(y, -1, 1).astype(x.dtype)
 
 

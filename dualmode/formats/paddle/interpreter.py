@@ -69,7 +69,7 @@ class Interpreter:
         try:
             # A weight stands for its layer, so that the op follows that layer's own train or eval mode.
             with using(layer=next((self.weights[name] for name in op.reads() if name in self.weights), None)):
-                returned = translation.call(op, variables, self.training)
+                returned = translation.call(op, variables, self.training, self.program.release)
         except Unsupported as error:
             raise Unsupported(f"{op.type} with {error}") from None
         except (ValueError, TypeError, IndexError) as error:

@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from dualmode.formats.paddle import schema
-from dualmode.formats.paddle.program import Block, Declared, Operation, PaddleProgram, Reference
+from dualmode.formats.paddle.program import Block, Declared, Operation, PaddleProgram, Reference, Release
 from dualmode.formats.tensor_records import DTYPE_NAMES
 from dualmode.foundation.errors import FileFormatError
 
 _DENSE, _ARRAY = 7, 13
-#: Earlier versions round a floor division towards zero.
-_FIRST_TO_ROUND_DOWN = 2_006_000
 #: The slots in which an op with a block lists what the block uses. The block itself is the better witness.
 _SUMMARY_SLOTS = {"conditional_block": "Cond", "conditional_block_infer": "Cond", "while": "Condition"}
 
@@ -54,6 +52,13 @@ def _block(stored: Any, index: int, seen: set[int]) -> Block:
     return block
 
 
+def _release(message: Any) -> Release:
+    """Early releases and development builds have no number. Only since 2.0 does a file list the versions of ops."""
+    if number := message.version.number:
+        return number // 1_000_000, number // 1000 % 1000
+    return (2, 6) if message.op_versions else (1, 8)
+
+
 def read(data: bytes) -> PaddleProgram:
     from google.protobuf.message import DecodeError
 
@@ -64,13 +69,12 @@ def read(data: bytes) -> PaddleProgram:
     if not (stored := message.blocks):
         raise FileFormatError("it holds no program")
     main = _block(stored, 0, set())
-    for op in main.walk():
-        if op.type == "elementwise_floordiv" and 0 < message.version.number < _FIRST_TO_ROUND_DOWN:
-            op.type = "elementwise_truncdiv"
     ends = sorted((op for op in main.ops if op.type in ("feed", "fetch")), key=lambda op: op.attrs["col"])
     main.arguments = [op.outputs["Out"][0] for op in ends if op.type == "feed"]
     main.results = [op.inputs["X"][0] for op in ends if op.type == "fetch"]
     main.ops = [op for op in main.ops if op.type not in ("feed", "fetch")]
     variables = [variable for block in reversed(stored) for variable in block.variables]
     weights = {each.name: each.name for each in variables if each.persistable and each.type.kind == _DENSE}
-    return PaddleProgram(main, {each.name: _declared(each) for each in variables}, main.arguments, weights)
+    return PaddleProgram(
+        main, {each.name: _declared(each) for each in variables}, main.arguments, weights, _release(message)
+    )

@@ -102,6 +102,7 @@ def read(data: bytes) -> PaddleProgram:
     if document.get("base_code", {}).get("magic") != "pir":
         raise FileFormatError("it is JSON, but not a program of Paddle's")
     reader = _Reader()
+    reader.program.release = 3, _typed(document["base_code"]["version"], int) - 1  # the format's number is 1 in 3.0
     main = reader.block(document["program"]["regions"][0], reader.program.main)
     main.results = [name for _, name in sorted(reader.fetches)]
     return reader.program

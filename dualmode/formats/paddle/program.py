@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 #: Marks the type of an op from a 3.x file. Some names mean different things in the two formats.
 PIR = "pd_op."
 
+#: The major and minor number of the Paddle that saved a file. Several ops changed their meaning over time.
+Release = tuple[int, int]
+
 
 class Reference(NamedTuple):
     """An attribute whose value is that of a variable."""
@@ -87,5 +90,6 @@ class PaddleProgram:
     input_names: list[str]
     #: The variable that holds each stored weight, by the weight's name.
     weights: dict[str, str]
+    release: Release = (3, 3)
     #: The names of the weights that the file says are not to be trained.
     frozen: set[str] = dataclasses.field(default_factory=set)

@@ -7,7 +7,7 @@ from typing import Any
 
 #: Each field is "number name type", with a star for a repeated one. Enumerations are read as plain numbers.
 _MESSAGES = {
-    "Program": "1 blocks Block*, 4 version Version",
+    "Program": "1 blocks Block*, 4 version Version, 5 op_versions bytes",
     "Version": "1 number int64",
     "Block": "1 index int32, 2 parent int32, 3 variables Variable*, 4 ops Op*",
     "Variable": "1 name string, 2 type Type, 3 persistable bool",

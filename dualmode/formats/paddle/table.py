@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from dualmode.core.tensor import Tensor
 from dualmode.formats.paddle import values
-from dualmode.formats.paddle.program import PIR, Operation, Reference
+from dualmode.formats.paddle.program import PIR, Operation, Reference, Release
 
 #: Attributes that label an op or choose among kernels with the same results.
 _LABELS = frozenset(
@@ -71,7 +71,7 @@ class Translation:
             if not is_covered:
                 yield f"{name}={value!r:.60}"
 
-    def call(self, op: Operation, variables: Mapping[str, Any], training: bool) -> Any:
+    def call(self, op: Operation, variables: Mapping[str, Any], training: bool, release: Release) -> Any:
         def resolve(value: Any) -> Any:
             if type(value) is list:
                 return [resolve(item) for item in value]
@@ -81,7 +81,7 @@ class Translation:
         for slot, name in self.slots.items():
             if name in self.parameters and (found := [variables[each] for each in op.inputs.get(slot, ())]):
                 given[name] = found if len(found) > 1 else found[0]
-        given.update(training=training, is_legacy=not op.is_pir)
+        given.update(training=training, release=release)
         return self.function(
             **{name: _converted(given[name], hint) for name, hint in self.parameters.items() if name in given}
         )
@@ -106,8 +106,8 @@ def translates(
     slots of the results, in the order of 3.x, with `-` for one that is not made. `renamed` has `attribute:parameter`
     pairs, and `ignored` the attributes that change no result. Any other attribute is refused, and so is a value
     outside a parameter's `Literal`.
-    Annotations choose the form of each argument (see `values`), and the parameters `training` and `is_legacy`
-    receive the mode and the format.
+    Annotations choose the form of each argument (see `values`), and the parameters `training` and `release`
+    receive the mode and the Paddle that saved the file.
     """
     slots: dict[Any, str] = {}
     for position, entry in enumerate(inputs.split()):

@@ -79,12 +79,13 @@ def read(program: PaddleProgram, file: Path, combined: Path | None) -> tuple[dic
                 f"Cannot load {file}: it declares {name} as {dtype}{list(shape)}, and the weights hold "
                 f"{array.dtype}{list(array.shape)}. They belong to another model."
             )
-        is_parameter = "float" in dtype and variable not in statistics
+        note = notes.get(name, {"trainable": True})  # a buffer's note has no such key
+        is_parameter = "float" in dtype and variable not in statistics and "trainable" in note
         tensor = tensors[variable] = wrap(Value.of(array), kind=Parameter if is_parameter else Tensor)
         tensor._name, tensor.persistable = name, True
         if isinstance(tensor, Parameter):
             tensor.stop_gradient = False  # gives it an edge, so that it can be thawed later
-            tensor.stop_gradient = name in program.frozen or notes.get(name, {}).get("stop_gradient", False)
+            tensor.stop_gradient = name in program.frozen or note.get("stop_gradient", False) or not note["trainable"]
             tensor.optimize_attr, tensor.need_clip = {"learning_rate": 1.0}, True
     in_order_of_use = [tensors[variable] for variable in dict.fromkeys(program.main.reads()) if variable in tensors]
     state = {notes.get(each.name, {}).get("structured_name", each.name): each for each in in_order_of_use}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from dualmode.core.dispatch import apply
@@ -100,6 +101,6 @@ def temporal_shift(
     frames, channels, height, width = x.shape
     clips = x.reshape([_divided(frames, seg_num, "number of frames"), seg_num, channels, height, width])
     clips = pad(clips, [0, 0, 1, 1, 0, 0, 0, 0, 0, 0])
-    first, second = int(channels * shift_ratio), int(channels * 2 * shift_ratio)
+    first, second = math.floor(channels * shift_ratio), math.floor(channels * 2 * shift_ratio)
     parts = [clips[:, :-2, :first], clips[:, 2:, first:second], clips[:, 1:-1, second:]]
     return _in_format(concat(parts, 2).reshape(x.shape), data_format)

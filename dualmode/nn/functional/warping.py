@@ -29,7 +29,13 @@ def grid_sample(
         raise ValueError(f"padding_mode must be 'zeros', 'border' or 'reflection', not {padding_mode!r}.")
     linear = mode == "bilinear"
     return apply(
-        warping.grid_sample, x, grid, linear=linear, padding_mode=padding_mode, align_corners=bool(align_corners)
+        warping.grid_sample,
+        x,
+        grid,
+        linear=linear,
+        padding_mode=padding_mode,
+        align_corners=bool(align_corners),
+        ties_to_even=True,
     )
 
 

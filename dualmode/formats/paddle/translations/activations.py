@@ -7,8 +7,10 @@ from typing import Literal
 
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
+from dualmode.formats.paddle.program import Release
 from dualmode.formats.paddle.table import translates
 from dualmode.nn import functional as F
+from dualmode.nn.functional import early
 
 
 def _plain(names: str, function: Callable[[Tensor], Tensor]) -> None:
@@ -19,7 +21,7 @@ def _plain(names: str, function: Callable[[Tensor], Tensor]) -> None:
 
 for _name in (
     *("abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cos", "cosh", "digamma", "erf"),
-    *("erfinv", "exp", "expm1", "floor", "lgamma", "log", "log10", "log1p", "log2", "logical_not", "reciprocal"),
+    *("exp", "expm1", "floor", "lgamma", "log", "log10", "log1p", "log2", "logical_not", "reciprocal"),
     *("rsqrt", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh", "trunc"),
 ):
     _plain(_name, getattr(T, _name))
@@ -32,8 +34,20 @@ _plain("tanh_shrink", F.tanhshrink)
 
 
 @translates("round")
-def round_(x: Tensor, decimals: int = 0) -> Tensor:
-    return T.round(x, decimals)
+def round_(x: Tensor, release: Release, decimals: int = 0) -> Tensor:
+    if release >= (3, 1):
+        return T.round(x, decimals)
+    if release < (2, 0):
+        return early.rounded_in_packets(x)
+    step = 10.0 ** abs(decimals)
+    if decimals < 0:
+        return early.rounded_away(x / step) * step
+    return early.rounded_away(x * step) / step if decimals else early.rounded_away(x)
+
+
+@translates("erfinv")
+def erfinv(x: Tensor) -> Tensor:
+    return T.erfinv(T.clip(x, -1, 1))
 
 
 @translates("relu6")
@@ -47,8 +61,8 @@ def hardtanh(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
 
 
 @translates("leaky_relu", renamed="alpha:negative_slope")
-def leaky_relu(x: Tensor, negative_slope: float = 0.02) -> Tensor:
-    return F.leaky_relu(x, negative_slope)
+def leaky_relu(x: Tensor, release: Release, negative_slope: float = 0.02) -> Tensor:
+    return (early if release < (2, 0) else F).leaky_relu(x, negative_slope)
 
 
 @translates("prelu", "x:X alpha:Alpha")
@@ -59,8 +73,8 @@ def prelu(x: Tensor, alpha: Tensor, mode: Literal["all", "channel", "element"], 
 
 
 @translates("elu")
-def elu(x: Tensor, alpha: float = 1.0) -> Tensor:
-    return F.elu(x, alpha)
+def elu(x: Tensor, release: Release, alpha: float = 1.0) -> Tensor:
+    return (early if release < (2, 0) else F).elu(x, alpha)
 
 
 @translates("celu")
@@ -84,13 +98,15 @@ def swish(x: Tensor, beta: float = 1.0) -> Tensor:
 
 
 @translates("mish", renamed="lambda:threshold")
-def mish(x: Tensor, threshold: float = 20.0) -> Tensor:
-    return x * T.tanh(F.softplus(x, 1.0, threshold))
+def mish(x: Tensor, release: Release, threshold: float = 20.0) -> Tensor:
+    return early.mish(x, threshold) if release < (2, 0) else x * T.tanh(F.softplus(x, 1.0, threshold))
 
 
 @translates("old:hard_swish pir:hardswish")
-def hardswish(x: Tensor, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Tensor:
-    return F.hardswish(x) if (threshold, scale, offset) == (6, 6, 3) else x * T.clip(x + offset, 0, threshold) / scale
+def hardswish(x: Tensor, release: Release, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Tensor:
+    if release >= (2, 6) or (threshold, scale, offset) == (6, 6, 3):  # later kernels do not read the attributes
+        return F.hardswish(x)
+    return x * T.clip(x + offset, 0, threshold) / scale
 
 
 @translates("old:hard_sigmoid pir:hardsigmoid")
@@ -99,8 +115,8 @@ def hardsigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5) -> Tensor:
 
 
 @translates("old:hard_shrink pir:hardshrink")
-def hardshrink(x: Tensor, threshold: float = 0.5) -> Tensor:
-    return F.hardshrink(x, threshold)
+def hardshrink(x: Tensor, release: Release, threshold: float = 0.5) -> Tensor:
+    return (early if release < (3, 1) else F).hardshrink(x, threshold)
 
 
 @translates("softshrink", renamed="lambda:threshold")
@@ -135,4 +151,7 @@ def softmax(x: Tensor, axis: int = -1) -> Tensor:
 
 @translates("log_softmax")
 def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
-    return F.log_softmax(x, axis)
+    """Paddle's kernel gives no class less than 64 below the likeliest, but passes its gradient as if it did."""
+    exact = F.log_softmax(x, axis)
+    floor, finite = T.max(exact.detach(), axis, keepdim=True) - 64, T.where(T.isinf(exact), 0, exact)
+    return T.where(exact < floor, floor + (finite - finite.detach()), exact)

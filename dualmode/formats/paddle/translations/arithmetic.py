@@ -10,16 +10,27 @@ import numpy as np
 from dualmode import tensor as T
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
+from dualmode.formats.paddle.program import Release
 from dualmode.formats.paddle.table import translates
 from dualmode.formats.paddle.values import Dtype, Number, Tensors, aval_of
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.nn import functional as F
+from dualmode.nn.functional import early
+
+Binary = Callable[[Tensor, Tensor], Tensor]
 
 
-def _binary(names: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
+def _binary(
+    names: str, current: Binary, earlier: Binary | None = None, until: Release = (2, 0), swaps: bool = False
+) -> None:
+    """`earlier` is its meaning before the release `until`. With `swaps`, 1.x takes the operand of higher rank first."""
+
     @translates(names, "x:X y:Y")
-    def translation(x: Tensor, y: Tensor, axis: int = -1) -> Tensor:
+    def translation(x: Tensor, y: Tensor, release: Release, axis: int = -1) -> Tensor:
         """Unless `axis` is -1, the operand of lower rank lines up with the other from that axis on."""
+        function = earlier if earlier is not None and release < until else current
+        if swaps and release < (2, 0) and x.ndim < y.ndim:
+            x, y = y, x
         if axis == -1 or x.ndim == y.ndim:
             return function(x, y)
         rank = max(x.ndim, y.ndim)
@@ -33,11 +44,11 @@ def _divide(x: Tensor, y: Tensor) -> Tensor:
     """The op keeps integers whole; Paddle's `/` casts them before it gets here."""
     if aval_of(x).inexact or aval_of(y).inexact:
         return T.divide(x, y)
-    return _divide_towards_zero(x, y)
+    return early.truncated_quotient(x, y)
 
 
-def _divide_towards_zero(x: Tensor, y: Tensor) -> Tensor:
-    return T.floor_divide(T.abs(x), T.abs(y)) * T.sign(x) * T.sign(y)
+def _early_remainder(x: Tensor, y: Tensor) -> Tensor:
+    return T.remainder(x, y) if aval_of(x).inexact else early.truncated_remainder(x, y)
 
 
 for _old, _new in {
@@ -46,21 +57,22 @@ for _old, _new in {
     "mul": "multiply",
     "max": "maximum",
     "min": "minimum",
-    "mod": "remainder",
-    "floordiv": "floor_divide",
     "fmax": "fmax",
     "fmin": "fmin",
     "heaviside": "heaviside",
 }.items():
     _binary(f"old:elementwise_{_old} pir:{_new}", getattr(T, _new))
 for _new in (
-    *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal", "dot", "kron", "bmm"),
+    *("less_than", "less_equal", "greater_than", "greater_equal", "dot", "kron", "bmm"),
     *("logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or", "bitwise_xor"),
 ):
     _binary(_new, getattr(T, _new))
 _binary("old:elementwise_div pir:divide", _divide)
-_binary("old:elementwise_truncdiv", _divide_towards_zero)
-_binary("elementwise_pow", T.pow)
+_binary("old:elementwise_floordiv pir:floor_divide", T.floor_divide, early.truncated_quotient, (2, 5), swaps=True)
+_binary("old:elementwise_mod pir:remainder", T.remainder, _early_remainder, swaps=True)
+_binary("elementwise_pow", T.pow, swaps=True)
+_binary("equal", T.equal, early.nearly_equal, (3, 1))
+_binary("not_equal", T.not_equal, lambda x, y: ~early.nearly_equal(x, y), (3, 1))
 
 
 @translates("atan2", "x:X1 y:X2")
@@ -80,7 +92,7 @@ def scale_(x: Tensor, scale: Number = 1.0, bias: float = 0.0, bias_after_scale: 
 
 @translates("pow", "x:X y:FactorTensor", renamed="factor:y")
 def power(x: Tensor, y: Number = 1.0) -> Tensor:
-    return T.pow(x, y).astype(x.dtype)
+    return T.pow(x, y if aval_of(x).inexact or not is_fixed(y) else int(y)).astype(x.dtype)
 
 
 @translates("increment", renamed="step:value")

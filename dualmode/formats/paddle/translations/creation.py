@@ -20,6 +20,7 @@ from dualmode.formats.paddle.values import (
 )
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.nn import functional as F
+from dualmode.nn.functional import early
 
 #: Up to this size a constant stays on the host, where it can serve as an attribute.
 _MAX_HOST_SIZE = 64
@@ -93,9 +94,16 @@ def assign_value(
     return np.array(stored, numpy_dtype(dtype)).reshape(shape)
 
 
-@translates("old:range pir:arange pir:range_v2", "start:Start end:End step:Step")
+@translates("old:range pir:arange", "start:Start end:End step:Step")
 def arange(start: Any, end: Number, step: Number, dtype: Dtype = None) -> Tensor:
-    return T.arange(as_number(start), end, step, dtype or start.dtype)
+    return early.range_in(dtype or start.dtype, as_number(start), end, step)
+
+
+@translates("pir:range_v2", "start end step")
+def closed_range(start: Number, end: Number, step: Number, dtype: Dtype) -> Tensor:
+    count = (end - start) / step
+    last = math.floor(count) if is_fixed(count) else T.floor(count)
+    return T.arange(start, start + (last + 0.5) * step, step, dtype)
 
 
 @translates("linspace", "start:Start stop:Stop count:Num")

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
+from dualmode import tensor as T
 from dualmode.core.dispatch import apply
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
+from dualmode.formats.paddle.program import Release
 from dualmode.formats.paddle.table import translates
-from dualmode.formats.paddle.values import Ints, Numbers
+from dualmode.formats.paddle.values import Ints, Numbers, Unsupported
+from dualmode.foundation.limits import finfo
 from dualmode.nn import functional as F
-from dualmode.ops import resizing
+from dualmode.nn.functional.windows import padding_attr
+from dualmode.ops import pooling, resizing, warping
 from dualmode.vision import ops as vision_ops
 
 Layout = Literal["NCHW", "NHWC", "NCDHW", "NDHWC", "NCW", "NWC", "AnyLayout"]
@@ -105,6 +110,7 @@ def pool(
     pooling_type: Literal["max", "avg"],
     strides: Ints,
     paddings: Ints,
+    release: Release,
     global_pooling: bool = False,
     adaptive: bool = False,
     ceil_mode: bool = False,
@@ -117,12 +123,22 @@ def pool(
         sizes = [1] * rank if global_pooling else ksize
         if pooling_type == "avg":
             return getattr(F, f"adaptive_avg_pool{rank}d")(x, sizes, layout)
+        if not global_pooling:  # Paddle's kernel slides a plain window there, and its own functions avoid it
+            raise Unsupported("adaptive=True and pooling_type='max'")
         function = getattr(F, f"adaptive_max_pool{rank}d")
         return function(x.moveaxis(-1, 1), sizes).moveaxis(1, -1) if _is_last(layout) else function(x, sizes)
-    options = {"exclusive": exclusive} if pooling_type == "avg" else {}
-    return getattr(F, f"{pooling_type}_pool{rank}d")(
-        x, ksize, strides, _padding(paddings, padding_algorithm), ceil_mode=ceil_mode, data_format=layout, **options
-    )
+    sliding = {
+        "window": tuple(ksize),
+        "strides": tuple(strides),
+        "padding": padding_attr(_padding(paddings, padding_algorithm), rank, _is_last(layout)),
+        "ceil_mode": ceil_mode,
+        "channels_last": _is_last(layout),
+    }
+    if pooling_type == "max":
+        largest = apply(pooling.max_pool, x, **sliding)
+        return T.clip(largest, min=finfo(x.dtype).min) if ceil_mode else largest  # for a window wholly in the padding
+    divisor = math.prod(ksize) if release < (2, 0) and not exclusive else None
+    return apply(pooling.avg_pool, x, **sliding, exclusive=exclusive, divisor=divisor, counts_evenly=True)
 
 
 @translates("max_pool2d_with_index max_pool3d_with_index", outputs="Out Mask", renamed="kernel_size:ksize")
@@ -162,6 +178,7 @@ def _resize(names: str, recomputes_scales: bool) -> None:
     def translation(
         x: Tensor,
         interp_method: Literal["nearest", "linear", "bilinear", "trilinear", "bicubic"],
+        release: Release,
         size: Numbers = (),
         scale: Numbers = (),
         out_d: int = -1,
@@ -185,6 +202,7 @@ def _resize(names: str, recomputes_scales: bool) -> None:
             channels_last=_is_last(data_format),
             recompute_scales=recomputes_scales,
             antialias=False,
+            lone_at_start=release < (3, 3) or interp_method not in ("linear", "trilinear"),
         )
 
 
@@ -197,11 +215,13 @@ for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
 def grid_sample(
     x: Tensor,
     grid: Tensor,
+    release: Release,
     mode: Literal["bilinear", "nearest"] = "bilinear",
     padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     align_corners: bool = True,
 ) -> Tensor:
-    return F.grid_sample(x, grid, mode, padding_mode, align_corners)
+    options = {"linear": mode == "bilinear", "padding_mode": padding_mode, "align_corners": align_corners}
+    return apply(warping.grid_sample, x, grid, **options, ties_to_even=release >= (3, 2))
 
 
 @translates("affine_grid", "theta:Theta output_shape:OutputShape", "Output")

@@ -10,8 +10,9 @@ from dualmode import tensor as T
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.core.tensor_list import TensorList
+from dualmode.formats.paddle.program import Release
 from dualmode.formats.paddle.table import translates
-from dualmode.formats.paddle.values import Ints, Numbers, Tensors, as_tensor, aval_of
+from dualmode.formats.paddle.values import Ints, Numbers, Tensors, as_number, as_tensor, aval_of
 from dualmode.nn import functional as F
 
 _STARTS, _ENDS = "starts:StartsTensorList|StartsTensor", "ends:EndsTensorList|EndsTensor"
@@ -20,15 +21,18 @@ _STEPS = "steps:StridesTensorList|StridesTensor|StepsTensorList"
 _OPEN_END = 2**31 - 1
 
 
-def _ends(starts: Any, ends: Any, steps: Any, is_legacy: bool) -> list[Any]:
-    """Going backwards, an end of -1 means past the first element before 3.x, and since then only from an open start."""
+def _ends(x: Tensor, axes: list[int], ends: Any, steps: Any, release: Release, is_read: bool) -> list[Any]:
+    """Going backwards before 3.0, an end of -1 means past the first element. 2.6 reads no other end that far."""
+    stops_short = is_read and release == (2, 6)
 
-    def is_open(start: Any, end: Any, step: Any) -> bool:
-        return (
-            is_fixed(end, step) and step < 0 and end == -1 and (is_legacy or (is_fixed(start) and start >= _OPEN_END))
-        )
+    def meant(axis: int, end: Any, step: Any) -> Any:
+        if release >= (3, 0) or not is_fixed(end, step) or step > 0 or end >= 0:
+            return end
+        if end == -1:
+            return -_OPEN_END
+        return as_number(T.clip(T.shape(x)[axis].astype("int64") + end, min=0)) if stops_short else end
 
-    return [-_OPEN_END if is_open(*bounds) else bounds[1] for bounds in zip(starts, ends, steps, strict=True)]
+    return [meant(*bounds) for bounds in zip(axes, ends, steps, strict=True)]
 
 
 def _key(rank: int, axes: list[int], starts: Any, ends: Any, steps: Any) -> list[Any]:
@@ -42,13 +46,19 @@ def _key(rank: int, axes: list[int], starts: Any, ends: Any, steps: Any) -> list
     "slice strided_slice", f"x:Input {_STARTS} {_ENDS} {_STEPS}", renamed="strides:steps", ignored="infer_flags"
 )
 def slice_(
-    x: Any, axes: Ints, starts: Numbers, ends: Numbers, is_legacy: bool, steps: Numbers = None, decrease_axis: Ints = ()
+    x: Any,
+    axes: Ints,
+    starts: Numbers,
+    ends: Numbers,
+    release: Release,
+    steps: Numbers = None,
+    decrease_axis: Ints = (),
 ) -> Any:
     if isinstance(x, TensorList):
         return x[starts[0]] if decrease_axis else x[starts[0] : ends[0]]
     x = as_tensor(x)
     if steps is not None and not all(is_fixed(step) and step > 0 for step in steps):
-        part = T.strided_slice(x, axes, starts, _ends(starts, ends, steps, is_legacy), steps)
+        part = T.strided_slice(x, axes, starts, _ends(x, axes, ends, steps, release, is_read=True), steps)
         return T.squeeze(part, decrease_axis) if decrease_axis else part
     key = _key(x.ndim, axes, starts, ends, steps or [1] * len(axes))
     for axis in decrease_axis:
@@ -72,7 +82,7 @@ def set_value(
     axes: Ints,
     starts: Numbers,
     ends: Numbers,
-    is_legacy: bool,
+    release: Release,
     steps: Numbers = None,
     tensor: Tensor | None = None,
     decrease_axes: Ints = (),
@@ -89,7 +99,7 @@ def set_value(
         stored = values or bool_values or fp32_values or fp64_values or int32_values or int64_values
         tensor = as_tensor(np.array(stored, aval_of(x).dtype).reshape(shape if len(stored) > 1 else ()))
     steps = steps or [1] * len(axes)
-    key = _key(x.ndim, axes, starts, _ends(starts, ends, steps, is_legacy), steps)
+    key = _key(x.ndim, axes, starts, _ends(x, axes, ends, steps, release, is_read=False), steps)
     return _assigned(x, key, tensor, decrease_axes, none_axes)
 
 

@@ -57,6 +57,8 @@ def array_length(x: TensorList) -> Tensor:
 @translates("old:tensor_array_to_tensor pir:array_to_tensor", outputs="Out OutIndex")
 def array_to_tensor(x: TensorList, axis: int = 0, use_stack: bool = False) -> tuple[Tensor, Tensor]:
     joined, sizes = x._joined(axis, use_stack)
+    if use_stack and axis + 1 < joined.ndim:  # the op reports each item's size along the axis even so
+        sizes = sizes * T.shape(joined)[axis + 1]
     return joined, sizes.astype("int32")
 
 

@@ -20,8 +20,9 @@ def _reduction(names: str, function: Callable[..., Tensor]) -> None:
         return function(x if dtype is None else x.astype(dtype), None if reduce_all else axis or None, keepdim=keepdim)
 
 
-for _name in ("mean", "max", "min", "amax", "amin", "prod", "all", "any"):
+for _name in ("max", "min", "amax", "amin", "prod", "all", "any"):
     _reduction(f"old:reduce_{_name} pir:{_name}", getattr(T, _name))
+_reduction("old:reduce_mean pir:mean", lambda x, axis, keepdim: T.mean(x, axis, keepdim).astype(x.dtype))
 _reduction("old:mean pir:mean_all", T.mean)
 _reduction("logsumexp", T.logsumexp)
 _reduction("frobenius_norm", lambda x, axis, keepdim: T.sqrt(T.sum(T.square(x), axis, keepdim=keepdim)))
