@@ -17,6 +17,13 @@ from dualmode.reader import batch
 __all__ = ["DatasetFactory", "InMemoryDataset", "QueueDataset"]
 
 
+def _numbers(words: list[str], dtype: np.dtype[Any]) -> np.ndarray:
+    """Hashed ids are unsigned, and an int64 slot holds their 64 bits."""
+    if dtype != np.int64:
+        return np.array(words, dtype)
+    return np.array([number - 2**64 if 2**63 <= number < 2**64 else number for number in map(int, words)], dtype)
+
+
 class QueueDataset:
     """Reads its files in order, on each pass."""
 
@@ -63,7 +70,13 @@ class QueueDataset:
             values = list(itertools.islice(words, int(count))) if count.isdigit() else []
             if not values or len(values) != int(count):
                 raise ValueError(f"{where} lacks the count or the values of the slot {variable.name!r}.")
-            slots.append(np.array(values, variable._value.aval.dtype))
+            dtype = variable._value.aval.dtype
+            try:
+                slots.append(_numbers(values, dtype))
+            except (ValueError, OverflowError) as error:
+                raise ValueError(
+                    f"{where} has a value that the {dtype} slot {variable.name!r} cannot hold: {error}."
+                ) from None
         if next(words, None) is not None:
             raise ValueError(f"{where} has more slots than the {len(slots)} given to set_use_var.")
         return slots

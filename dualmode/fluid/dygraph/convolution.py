@@ -9,6 +9,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.fluid import layers
 from dualmode.fluid.dygraph.built_in import BuiltIn
 from dualmode.fluid.layers.results import activate
+from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
@@ -23,6 +24,7 @@ class _Convolution(BuiltIn):
     _rank: int
     _is_transposed = False
     _output_size: Any = None
+    _adds_bias = True
 
     def __init__(
         self,
@@ -69,7 +71,8 @@ class _Convolution(BuiltIn):
         convolve = getattr(F, f"conv{self._rank}d" + "_transpose" * self._is_transposed)
         options = {"dilation": self._dilation, "groups": self._groups}
         options |= {"output_size": self._output_size} if self._is_transposed else {}
-        return activate(convolve(input, self.weight, self.bias, self._stride, self._padding, **options), self._act)
+        bias = self.bias if self._adds_bias else None
+        return activate(convolve(input, self.weight, bias, self._stride, self._padding, **options), self._act)
 
 
 class Conv2D(_Convolution):
@@ -132,6 +135,8 @@ class Conv3DTranspose(_Convolution):
     ) -> None:
         window = filter_size, stride, padding, dilation
         super().__init__(num_channels, num_filters, *window, groups, param_attr, bias_attr, use_cudnn, act, dtype)
+        if bias_attr is None and as_in_1_8("Conv3DTranspose leaves its bias unused unless it is given a bias_attr"):
+            self._adds_bias = False
 
 
 class Pool2D(BuiltIn):

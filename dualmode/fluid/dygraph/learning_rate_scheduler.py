@@ -15,6 +15,7 @@ from dualmode import tensor as T
 from dualmode.core.context import state, using
 from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
+from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import dtypes
 from dualmode.ir.graph import Role
 from dualmode.optimizer import lr
@@ -246,6 +247,8 @@ class LinearLrWarmup(LearningRateDecay):
     ) -> None:
         super().__init__(begin, step, dtype)
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
+        if start_lr and in_dynamic_mode() and as_in_1_8("LinearLrWarmup rises from 0 towards end_lr - start_lr"):
+            start_lr, end_lr = 0.0, end_lr - start_lr
         self.start_lr, self.end_lr = start_lr, end_lr
         self._begin = begin
 

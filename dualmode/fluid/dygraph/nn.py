@@ -18,6 +18,7 @@ from dualmode.fluid.layers.gathering import without_unit_axis
 from dualmode.fluid.layers.many_classes import contrastive_cost
 from dualmode.fluid.layers.results import activate, at_least_1d
 from dualmode.fluid.layers.steps import gru_step
+from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
@@ -169,6 +170,7 @@ class GRUUnit(BuiltIn):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
+        origin_mode = origin_mode and not as_in_1_8("GRUUnit ignores origin_mode")
         self._options = activation, gate_activation, origin_mode
         self.weight = self.create_parameter([size // 3, size // 3 * 3], param_attr)
         self.bias = self.create_parameter([1, size // 3 * 3], bias_attr, is_bias=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, written
+from dualmode.fluid.quirks import as_in_1_8
+from dualmode.foundation import legacy
 from dualmode.nn import functional as F
-from dualmode.nn.functional import gelu, relu, sigmoid, softplus, softsign
+from dualmode.nn.functional import early, gelu, relu, sigmoid, softplus, softsign
 from dualmode.nn.functional import log_sigmoid as logsigmoid
 from dualmode.nn.functional import tanhshrink as tanh_shrink
 from dualmode.tensor import (
@@ -21,7 +23,6 @@ from dualmode.tensor import (
     floor,
     log,
     reciprocal,
-    round,
     rsqrt,
     sign,
     sin,
@@ -140,14 +141,19 @@ def relu6(x: Tensor, threshold: float = 6.0, name: str | None = None) -> Tensor:
     return F.hardtanh(x, 0.0, threshold)
 
 
+def round(x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The nearest number. A tie goes to the even side, or under `--paddle 1.8` where 1.8 sends it."""
+    return written(early.rounded_in_packets(x) if legacy.is_on and not decimals else T.round(x, decimals), out)
+
+
 def leaky_relu(x: Tensor, alpha: float = 0.02, name: str | None = None) -> Tensor:
     """`x`, times `alpha` where it is negative."""
-    return F.leaky_relu(x, alpha)
+    return (early if legacy.is_on else F).leaky_relu(x, alpha)
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x`, or `alpha * (exp(x) - 1)` where it is negative."""
-    return F.elu(x, alpha)
+    return (early if legacy.is_on else F).elu(x, alpha)
 
 
 def selu(x: Tensor, scale: float | None = None, alpha: float | None = None, name: str | None = None) -> Tensor:
@@ -157,7 +163,7 @@ def selu(x: Tensor, scale: float | None = None, alpha: float | None = None, name
 
 def swish(x: Tensor, beta: float = 1.0, name: str | None = None) -> Tensor:
     """`x * sigmoid(beta * x)`."""
-    return F.silu(x) if beta == 1 else x * F.sigmoid(beta * x)
+    return F.silu(x) if beta == 1 or as_in_1_8("swish ignores beta") else x * F.sigmoid(beta * x)
 
 
 def hard_sigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5, name: str | None = None) -> Tensor:
@@ -174,6 +180,8 @@ def hard_swish(
 
 def mish(x: Tensor, threshold: float = 20, name: str | None = None) -> Tensor:
     """`x * tanh(softplus(x))`. Above `threshold`, softplus is `x` itself."""
+    if legacy.is_on:
+        return early.mish(x, threshold)
     return x * T.tanh(F.softplus(x, threshold=threshold if threshold > 0 else 20))
 
 
@@ -189,7 +197,7 @@ def softshrink(x: Tensor, alpha: float | None = None) -> Tensor:
 
 def hard_shrink(x: Tensor, threshold: float | None = None) -> Tensor:
     """Zero the elements within `threshold` of 0, by default 0.5."""
-    return F.hardshrink(x, 0.5 if threshold is None else threshold)
+    return (early if legacy.is_on else F).hardshrink(x, 0.5 if threshold is None else threshold)
 
 
 def thresholded_relu(x: Tensor, threshold: float | None = None) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate
-from dualmode.foundation import names
+from dualmode.foundation import legacy, names
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
 from dualmode.nn.initializer import Normal
@@ -96,6 +96,8 @@ def _pooling(rank: int) -> Callable[..., Tensor]:
         options = {"ceil_mode": ceil_mode, "data_format": data_format} | (
             {"exclusive": exclusive} if pool_type == "avg" else {}
         )
+        if legacy.is_on and pool_type == "avg" and not exclusive:  # 1.8 counts what ceil_mode adds too
+            options["divisor_override"] = math.prod(per_axis(pool_size, rank))
         return getattr(F, f"{pool_type}_pool{rank}d")(input, pool_size, pool_stride, pool_padding, **options)
 
     pool.__name__ = pool.__qualname__ = f"pool{rank}d"

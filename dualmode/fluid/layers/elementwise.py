@@ -10,7 +10,9 @@ from typing import Any
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, at_least_1d, written
-from dualmode.foundation import dtypes, nests
+from dualmode.fluid.quirks import as_in_1_8
+from dualmode.foundation import dtypes, legacy, nests
+from dualmode.nn.functional import early
 
 __all__ = [
     "elementwise_add",
@@ -57,17 +59,18 @@ def _aligned(x: Tensor, y: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return x, T.unsqueeze(y, list(range(len(short), len(short) + missing))) if missing else y
 
 
-def _truncating_divide(x: Tensor, y: Tensor) -> Tensor:
-    return T.sign(x) * T.sign(y) * T.floor_divide(T.abs(x), T.abs(y))
-
-
-def _truncated_remainder(x: Tensor, y: Tensor) -> Tensor:
-    return T.sign(x) * T.remainder(T.abs(x), T.abs(y))
-
-
 def _divide(x: Tensor, y: Tensor) -> Tensor:
     are_whole = all(isinstance(each, Tensor) and not dtypes.is_inexact(each._value.aval.dtype) for each in (x, y))
-    return _truncating_divide(x, y) if are_whole else T.divide(x, y)
+    return early.truncated_quotient(x, y) if are_whole else T.divide(x, y)
+
+
+def _remainder(x: Tensor, y: Tensor) -> Tensor:
+    is_floored = legacy.is_on and isinstance(x, Tensor) and dtypes.is_inexact(x._value.aval.dtype)
+    return T.remainder(x, y) if is_floored else early.truncated_remainder(x, y)
+
+
+def _has_fewer_axes(x: Any, y: Any) -> bool:
+    return isinstance(x, Tensor) and isinstance(y, Tensor) and x._value.aval.ndim < y._value.aval.ndim
 
 
 def _named(function: Any, name: str, doc: str) -> Any:
@@ -75,8 +78,12 @@ def _named(function: Any, name: str, doc: str) -> Any:
     return function
 
 
-def _elementwise(suffix: str, function: Callable[..., Tensor], result: str) -> Callable[..., Tensor]:
+def _elementwise(
+    suffix: str, function: Callable[..., Tensor], result: str, swaps: bool = False
+) -> Callable[..., Tensor]:
     def combine(x: Tensor, y: Tensor, axis: int = -1, act: str | None = None, name: str | None = None) -> Tensor:
+        if swaps and _has_fewer_axes(x, y) and as_in_1_8(f"elementwise_{suffix} swaps x and y when y has more axes"):
+            x, y = y, x
         return activate(at_least_1d(function(*_aligned(x, y, axis))), act)
 
     return _named(combine, f"elementwise_{suffix}", f"{result}. The shorter shape starts at `axis` of the longer.")
@@ -88,9 +95,11 @@ elementwise_mul = _elementwise("mul", T.multiply, "The product")
 elementwise_div = _elementwise("div", _divide, "The quotient, truncated for integers")
 elementwise_max = _elementwise("max", T.maximum, "The greater")
 elementwise_min = _elementwise("min", T.minimum, "The smaller")
-elementwise_pow = _elementwise("pow", T.pow, "The power")
-elementwise_mod = _elementwise("mod", _truncated_remainder, "The remainder, with the sign of `x`")
-elementwise_floordiv = _elementwise("floordiv", _truncating_divide, "The quotient, rounded towards zero")
+elementwise_pow = _elementwise("pow", T.pow, "The power", swaps=True)
+elementwise_mod = _elementwise("mod", _remainder, "The remainder, for integers with the sign of `x`", swaps=True)
+elementwise_floordiv = _elementwise(
+    "floordiv", early.truncated_quotient, "The quotient, rounded towards zero", swaps=True
+)
 
 
 def _comparison(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -101,7 +110,14 @@ def _comparison(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 less_equal, greater_than, greater_equal = map(_comparison, (T.less_equal, T.greater_than, T.greater_equal))
-equal, not_equal = _comparison(T.equal), _comparison(T.not_equal)
+
+
+def _equal(x: Tensor, y: Tensor) -> Tensor:
+    return early.nearly_equal(x, y) if legacy.is_on and isinstance(x, Tensor) else T.equal(x, y)
+
+
+equal = _comparison(_named(_equal, "equal", ""))
+not_equal = _comparison(_named(lambda x, y: T.logical_not(_equal(x, y)), "not_equal", ""))
 elementwise_equal = equal
 
 

@@ -9,6 +9,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, separate
+from dualmode.foundation import legacy
 from dualmode.nn import functional as F
 from dualmode.nn.functional import unfold
 from dualmode.nn.functional.windows import is_channels_last, per_axis
@@ -63,6 +64,7 @@ def image_resize(
         half_pixel=not align_corners and (align_mode == 0 or kind == "cubic"),
         channels_last=is_channels_last(data_format),
         recompute_scales=True,
+        lone_at_start=legacy.is_on,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
+from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.fluid.seeding import own_stream
 from dualmode.foundation import names
 from dualmode.nn import functional as F
@@ -52,6 +53,7 @@ def sampled_softmax_with_cross_entropy(
     if use_customized_samples:
         samples, expected = customized_samples, customized_probabilities
     else:
+        warn_unlike_1_8("sampled softmax draws classes for each row, with replacement")
         chances = _chances("log_uniform", logits.shape[1])
         samples = _with_negatives(label, chances, num_samples, seed)
         expected = (chances[samples] * num_samples).astype(logits.dtype)

@@ -11,6 +11,7 @@ from dualmode.core.custom_gradient import with_gradient
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.gathering import without_unit_axis
 from dualmode.fluid.layers.results import activate
+from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ir.graph import Role
@@ -109,6 +110,7 @@ def data_norm(
     """Normalise the columns of a matrix by sums over earlier batches. Each training run adds its batch to the sums."""
     if slot_dim > 0:
         raise NotImplementedError("data_norm does not support slot_dim.")
+    warn_unlike_1_8("training adds each batch to data_norm's sums, and no optimizer moves them")
     stem, shape = name or names.generate("data_norm"), common.declared_sizes(input, -1)
     starts = {"batch_size": 1e4, "batch_sum": 0.0, "batch_square": 1e4, "scale_w": 1.0, "bias": 0.0}
     starts |= param_attr if isinstance(param_attr, dict) else {}

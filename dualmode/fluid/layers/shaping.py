@@ -7,8 +7,10 @@ from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core.operands import sizes_attr
+from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, at_least_1d, separate
+from dualmode.foundation import legacy
 from dualmode.nn import functional as F
 
 __all__ = [
@@ -100,7 +102,10 @@ def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
 
 
 def strided_slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any, strides: Any) -> Tensor:
-    """`slice`, in steps of `strides`."""
+    """`slice`, in steps of `strides`. Under `--paddle 1.8`, going backwards to -1 includes the first element."""
+    if legacy.is_on:
+        bounds = zip(sizes_attr(ends), sizes_attr(strides), strict=True)
+        ends = [-(2**31) if is_fixed(end, step) and step < 0 and end == -1 else end for end, step in bounds]
     return separate(T.strided_slice(input, axes, starts, ends, strides))
 
 

@@ -8,6 +8,7 @@ from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.nn import fc
 from dualmode.fluid.layers.results import activate
+from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
@@ -50,6 +51,8 @@ def gru_unit(
     origin_mode: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """One GRU step, where `size` is three times the hidden width: the new state, the reset old one, and the gates."""
+    if (activation, gate_activation) != ("tanh", "sigmoid") and as_in_1_8("gru_unit ignores its two activations"):
+        activation, gate_activation = "tanh", "sigmoid"
     stem, width = names.generate("gru_unit"), size // 3
     weight = new_parameter(stem, [width, 3 * width], input.dtype, param_attr, False, None)
     bias = new_parameter(stem, [1, 3 * width], input.dtype, bias_attr, True, None)

@@ -13,8 +13,9 @@ from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import at_least_1d, written
-from dualmode.foundation import dtypes, names
-from dualmode.foundation.dtypes import DTypeLike
+from dualmode.foundation import dtypes, legacy, names
+from dualmode.foundation.dtypes import DTypeLike, dtype_name
+from dualmode.nn.functional import early
 from dualmode.nn.param_attr import create_parameter
 from dualmode.ops import essentials
 from dualmode.static.variables import create_global_var
@@ -145,7 +146,7 @@ def full_like(
 
 def range(start: Any, end: Any, step: Any, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """Numbers from `start` up to `end`, in steps of `step`."""
-    return T.arange(start, end, step, dtype)
+    return early.range_in(dtype_name(dtype), start, end, step) if legacy.is_on else T.arange(start, end, step, dtype)
 
 
 def arange(start: Any, end: Any, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:

@@ -12,6 +12,7 @@ from dualmode import tensor as T
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.dygraph.learning_rate_scheduler import step_counter
+from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.foundation import names
 from dualmode.ir.graph import Role
 from dualmode.nn.param_attr import create_state
@@ -73,6 +74,7 @@ class ExponentialMovingAverage(_Average):
         self._decay = create_global_var([1], decay, "float32", name=names.generate("scheduled_ema_decay_rate"))
         self._means = [_zeros_beside(each, f"{name or ''}{each.name}_ema") for each in self._parameters]
         self._steps: Tensor | None = None
+        self._was_applied = False
 
     def update(self) -> None:
         """Append the ops that take each step's parameters into the means. Call it after `minimize`."""
@@ -88,6 +90,9 @@ class ExponentialMovingAverage(_Average):
 
     def _averages(self) -> dict[str, np.ndarray]:
         steps = 0 if self._steps is None else _held(self._steps).item()
+        if self._was_applied:
+            warn_unlike_1_8("an earlier apply() has not scaled the moving averages up")
+        self._was_applied = bool(steps)
         weight = 1 - _held(self._decay).item() ** steps
         pairs = zip(self._parameters, self._means, strict=True)
         return {each.name: _held(mean) / weight for each, mean in pairs if steps}

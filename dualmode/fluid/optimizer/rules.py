@@ -9,6 +9,8 @@ from dualmode import optimizer as modern
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.optimizer.base import Optimizer, ParameterList
+from dualmode.fluid.quirks import as_in_1_8
+from dualmode.foundation import legacy
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.optimizer.optimizer import Group, Rate, fraction
 from dualmode.optimizer.slots import Starts
@@ -190,7 +192,12 @@ class AdadeltaOptimizer(Optimizer, modern.Adadelta):
         self._epsilon, self._rho = epsilon, rho
 
     def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
-        return super()._update(weight, gradient, T.ones_like(rate), *slots, **attrs)
+        new, square, step_square = super()._update(weight, gradient, T.ones_like(rate), *slots, **attrs)
+        if legacy.is_on:  # 1.8 takes the step from the mean that already holds it
+            wide = weight.astype(gradient.dtype)
+            scale = T.sqrt((step_square + self._epsilon) / (square + self._epsilon))
+            new = (wide - scale * (gradient + attrs.get("decay", 0.0) * wide)).astype(weight.dtype)
+        return [new, square, step_square]
 
 
 class RMSPropOptimizer(Optimizer, modern.RMSProp):
@@ -295,6 +302,8 @@ class FtrlOptimizer(_Composed):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        if l2 != l1 and as_in_1_8("Ftrl ignores l2, and uses l1 in its place"):
+            l2 = l1
         self._l1, self._l2, self._lr_power = l1, l2, lr_power
 
     def _updates_by_row(self, group: Group) -> bool:
