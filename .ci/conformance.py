@@ -15,7 +15,6 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PADDLE_BUGS = {
     "autograd::unsafe_inplace_writes_are_refused",
     "containers::named_sublayers_walk_depth_first",
-    "dygraph_layers::gru_unit",
     "dygraph_layers::sparse_embedding_trains_like_a_dense_one",
     "optimizers::lazy_adam_leaves_unseen_rows_still",
     "tensor_dtypes::cast_through_integer_cuts_gradient",

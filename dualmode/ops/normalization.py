@@ -63,7 +63,6 @@ def _uses_running_statistics(*operands: Operand, training: bool, **attrs: Any) -
     writes=(3, 4),
     training_attr="training",
     rows_independent=_uses_running_statistics,
-    totals_rows=True,
 )
 def batch_norm(
     x: Array,

@@ -42,14 +42,12 @@ def _sum(x: Array, axes: Axes, **options: Any) -> Array:
     return jnp.sum(x, axes, promote_integers=False, **options)
 
 
-@register("sum", precision="full", rows_independent=along_axes, totals_rows=True, padded_form=_over_real_rows(_sum))
+@register("sum", precision="full", rows_independent=along_axes, padded_form=_over_real_rows(_sum))
 def reduce_sum(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     return _sum(x, checked_axes(x, axes), keepdims=keepdim)
 
 
-@register(
-    "mean", precision="full", rows_independent=along_axes, totals_rows=True, padded_form=_over_real_rows(jnp.mean)
-)
+@register("mean", precision="full", rows_independent=along_axes, padded_form=_over_real_rows(jnp.mean))
 def reduce_mean(x: Array, *, axes: Axes, keepdim: bool) -> Array:
     chosen = checked_axes(x, axes)
     if not jnp.issubdtype(x.dtype, jnp.floating):

@@ -94,8 +94,6 @@ class Op:
     #: on no other row of the batch, nor on their number? Results that replace state must not depend on the batch.
     rows_independent: Callable[..., bool] | None = None
     padded_form: PaddedForm | None = None
-    #: Where the op looks across rows, it adds them up, so that a row which stands for nothing would count too.
-    totals_rows: bool = False
     #: The result's rows are never those of an input, even if they are as many.
     regroups_rows: bool = False
     #: The attribute that is, or starts with, the result's number of rows. If it is that number, None means the most.
