@@ -8,7 +8,9 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
 	$(BIN)/python examples/mnist/serve.py build/demo/digits
 
+# pip leaves an editable package without bytecode, and many tests start a process that imports it.
 test: $(VENV)/.installed
+	$(BIN)/python -m compileall -q dualmode
 	$(BIN)/python -m pytest -q -n 2 -m "not slow"
 
 test-slow: $(VENV)/.installed

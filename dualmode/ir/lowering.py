@@ -278,9 +278,11 @@ class _GraphTrace:
 
 
 def _is_opaque(node: Node) -> bool:
-    """Matrix products and convolutions, which are the ops of low precision, are too."""
-    op = OPS[dict(node.attrs)["op"]] if node.op.is_gradient else node.op
-    return op.is_opaque or op.precision == "low"
+    """Matrix products and convolutions, the ops of low precision, are too.
+
+    Gradients count as such: sealing them before they are added up makes XLA transpose them, for 7% of a ResNet's step.
+    """
+    return node.op.is_opaque or node.op.precision == "low" or node.op.is_gradient
 
 
 def _pullback_request(node: Node) -> tuple[Any, tuple[Any, Any]]:

@@ -110,7 +110,7 @@ class Op:
     staged: bool = False
     #: Each element of the results follows from that element of the broadcast inputs alone, whatever their shapes.
     is_elementwise: bool = False
-    #: A compiler can merge neither it nor its gradient with arithmetic on either side, so `exact.sealed` is not needed.
+    #: A compiler cannot merge it with arithmetic on either side, so `exact.sealed` is not needed.
     is_opaque: bool = False
     #: It is the one gradient op, whose attributes name the op that it differentiates.
     is_gradient: bool = False

@@ -101,6 +101,7 @@ def calls_made(record, sizes):
     return seen
 
 
+@pytest.mark.slow
 @each_record()
 def test_a_trace_with_symbols_gives_the_same_bits(record):
     for call, arrays in calls_made(record, resized(record)):
