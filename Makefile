@@ -15,6 +15,7 @@ test: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/python -m pytest -q -n 2 -m slow
+	$(BIN)/python .ci/conformance.py xla
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Run the shared conformance files and Paddle's sample files, two at a time. Known bugs of Paddle's may fail.
 
-Each runs on the default engine and with everything compiled at once, unless engines are given as arguments.
+Give engines as arguments to run every file on each. With none, all run on the default engine, and again with everything
+compiled at once, except the files of single tensor functions, whose compiles would take CI past its time.
 """
 
 import concurrent.futures
@@ -46,7 +47,8 @@ def main():
     jobs += [("conformance/run.py", file) for file in sorted(SHARED.glob("conformance/*/[a-z]*.py"))]
     jobs += [("conformance/run.py", SHARED / "open" / name) for name in FINISHED]
     jobs.append(("open/process_life.py",))
-    jobs = [(engine, *job) for engine in sys.argv[1:] or ("auto", "xla") for job in jobs]
+    compiled = [("xla", *job) for job in jobs if not Path(job[-1]).name.startswith("tensor_")]
+    jobs = [(engine, *job) for engine in sys.argv[1:] or ["auto"] for job in jobs] + ([] if sys.argv[1:] else compiled)
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         faults = sum(pool.map(lambda job: run(*job), jobs))
     print(f"{faults} failures beyond Paddle's known bugs")

@@ -38,6 +38,7 @@ def assert_same_weights(folder, wanted):
             np.testing.assert_allclose(got[key], wanted[key], atol=1e-5, err_msg=key)
 
 
+@pytest.mark.slow
 def test_two_trainers_match_one_and_resume_after_a_death():
     for count, folder in (1, "one"), (2, "two"):
         done = launch(count, folder, engine="xla")

@@ -72,6 +72,7 @@ def test_the_engines_agree_at_every_size(record):
             assert_same(got, wanted, record)
 
 
+@pytest.mark.slow
 @each_record(lambda record: record.rejects)
 def test_the_engines_refuse_in_the_same_words(record):
     for error, _, call in record.rejects:
@@ -115,6 +116,7 @@ def test_a_trace_with_symbols_gives_the_same_bits(record):
                     np.testing.assert_array_equal(got, wanted, strict=True)
 
 
+@pytest.mark.slow
 @each_record()
 def test_no_loop_of_jaxs_is_unrolled(record):
     """Kernels are traced with `jit` disabled, where a loop inside one of JAX's own functions runs turn by turn."""

@@ -70,6 +70,7 @@ def test_tuned_forms_agree_with_the_plain_kernel(record):
     assert_close(tuned, [plain] * len(platforms))
 
 
+@pytest.mark.slow
 @each_record(has_gradient)
 def test_forward_mode_works_and_agrees_with_the_reverse_gradient(record):
     run, floats, graph = as_function(record)

@@ -54,7 +54,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("way", ["bit_for_bit", "auto", pytest.param("xla", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "way", ["bit_for_bit", *(pytest.param(each, marks=pytest.mark.slow) for each in ("auto", "xla"))]
+)
 @pytest.mark.parametrize("name", CASES)
 def test_both_modes_train_alike(name, way):
     op_by_op = way == "bit_for_bit"

@@ -164,6 +164,7 @@ def attention(words, tags, label):
     return [trained(L.mean(L.square(rnn())))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [tagger, classifier, crf, attention])
 def test_ragged_batches_share_one_executable(model, monkeypatch):
     def build():

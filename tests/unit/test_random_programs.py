@@ -94,7 +94,7 @@ def answers(model, array):
     return [first, second, *(paddle.zeros([1]) if each is None else each for each in gradients)]
 
 
-@pytest.mark.parametrize("seed", range(PROGRAMS))
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.slow] * (n > 2)) for n in range(PROGRAMS)])
 def test_a_random_program(seed):
     paddle.set_default_dtype("float64")  # so that rounding never flips a comparison
     source, specs = Writer(seed).program(), [InputSpec([None], "float64")]
