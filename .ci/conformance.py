@@ -1,7 +1,7 @@
 """Run the shared conformance files and Paddle's sample files, two at a time. Known bugs of Paddle's may fail.
 
 Give engines as arguments to run every file on each. With none, all run on the default engine, and again with everything
-compiled at once, except the files of single tensor functions, whose compiles would take CI past its time.
+compiled at once, except the files of single functions and layers, whose compiles would take CI past its time.
 """
 
 import concurrent.futures
@@ -20,6 +20,7 @@ PADDLE_BUGS = {
     "optimizers::lazy_adam_leaves_unseen_rows_still",
     "tensor_dtypes::cast_through_integer_cuts_gradient",
 }
+ONE_FUNCTION = ("tensor_", "functional_", "layer")
 #: The files of `open` that pass.
 FINISHED = ["fluid/step_rows.py"] + [
     f"modern/{name}.py"
@@ -47,7 +48,7 @@ def main():
     jobs += [("conformance/run.py", file) for file in sorted(SHARED.glob("conformance/*/[a-z]*.py"))]
     jobs += [("conformance/run.py", SHARED / "open" / name) for name in FINISHED]
     jobs.append(("open/process_life.py",))
-    compiled = [("xla", *job) for job in jobs if not Path(job[-1]).name.startswith("tensor_")]
+    compiled = [("xla", *job) for job in jobs if not Path(job[-1]).name.startswith(ONE_FUNCTION)]
     jobs = [(engine, *job) for engine in sys.argv[1:] or ["auto"] for job in jobs] + ([] if sys.argv[1:] else compiled)
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         faults = sum(pool.map(lambda job: run(*job), jobs))
