@@ -47,6 +47,7 @@ if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see comp
         jit,
         linalg,
         metric,
+        onnx,
         optimizer,
         profiler,
         random,

@@ -1,5 +1,13 @@
 """The errors and warnings that dualmode raises."""
 
-from dualmode.foundation.errors import CaptureError, FileFormatError, KernelFault, ShapeError, SpecError, TraceWarning
+from dualmode.foundation.errors import (
+    CaptureError,
+    ExportError,
+    FileFormatError,
+    KernelFault,
+    ShapeError,
+    SpecError,
+    TraceWarning,
+)
 
-__all__ = ["CaptureError", "FileFormatError", "KernelFault", "ShapeError", "SpecError", "TraceWarning"]
+__all__ = ["CaptureError", "ExportError", "FileFormatError", "KernelFault", "ShapeError", "SpecError", "TraceWarning"]

@@ -38,7 +38,7 @@ GATHERED: dict[str, tuple[str, ...]] = {
 #: package -> the submodules that `import *` gives.
 SUBMODULES = {
     "": "amp autograd compat device distributed distribution errors fft framework geometric hapi io jit linalg metric "
-    "nn optimizer reader regularizer signal static tensor text utils version",
+    "nn onnx optimizer reader regularizer signal static tensor text utils version",
     "vision": "datasets models ops transforms",
 }
 

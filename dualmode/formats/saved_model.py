@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from dualmode.capture.signatures import bind
 from dualmode.capture.variants import Slot, Variant
+from dualmode.core.feeds import checked_array
 from dualmode.core.function import Function
 from dualmode.core.tensor import Tensor
+from dualmode.foundation import nests
+from dualmode.foundation.errors import ExportError
 
 
 @dataclasses.dataclass
@@ -31,6 +38,25 @@ class SavedModel:
         if name not in self.methods:
             raise AttributeError(f"This model was saved with the methods {list(self.methods)}, and has no {name!r}.")
         return self.methods[name]
+
+    def exportable(self) -> Function:
+        """`forward` in eval mode, for a format whose inputs and results are flat tensors."""
+        variant = self.require_method("forward").variants["eval"]
+        if any(
+            isinstance(leaf, Slot) and leaf.kind in ("tensors", "numbers") for leaf in nests.leaves(variant.results)
+        ):
+            raise ExportError("A result is a list whose length depends on data. Stack or concatenate it to export it.")
+        if len(variant.function.graph.outputs) == len(variant.function.writes):
+            raise ExportError("The model returns no tensor, so there is nothing to export.")
+        return variant.function
+
+    def flat_arguments(self, examples: Sequence[Any] | None) -> list[np.ndarray] | None:
+        """An array for each argument of `exportable`, from a value for each of `forward`."""
+        if examples is None:
+            return None
+        method = self.require_method("forward")
+        pairs = zip(bind(method.parameters, examples, {}), method.variants["eval"].function.arguments, strict=True)
+        return [checked_array(value, var.name, var) for value, var in pairs]
 
 
 def flat_method(function: Function) -> Method:

@@ -13,6 +13,10 @@ class CaptureError(RuntimeError):
     """Python did something that a Program cannot hold, such as reading a tensor's value."""
 
 
+class ExportError(CaptureError, NotImplementedError):
+    """Another tool's format cannot hold a model, or would answer differently."""
+
+
 class SpecError(ValueError):
     """An input contradicts what the Program or the saved model declares."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,51 +57,75 @@ def save(
     has a value for each argument. If they differ, or the code cannot be captured, nothing is written.
     """
     file = model_file.file_for_prefix(path)
-    if not callable(layer):
-        raise TypeError(f"jit.save takes a Layer or a function, not a {type(layer).__name__}.")
     if unknown := sorted(configs.keys() - _LAYOUT_OPTIONS):
         raise ValueError(f"jit.save has no option {', '.join(unknown)}.")
-    if input_spec is not None and not isinstance(input_spec, (list, tuple)):
-        raise TypeError("input_spec must be a list with an InputSpec or an example for each argument.")
-    owner = layer if isinstance(layer, Layer) else _layer_of(layer)
     with eagerly():
-        exports = {} if skip_forward else {"forward": _main_export(layer, input_spec, example_inputs, with_hook)}
-        if output_spec is not None:
-            exports["forward"] = exports["forward"].keeping(output_spec)
+        exports = {} if skip_forward else _forward(layer, input_spec, example_inputs, output_spec, with_hook)
         exports.update(_other_exports(layer) if isinstance(layer, Layer) else {})
         if metadata is None and isinstance(layer, TranslatedLayer):
             metadata = layer.metadata
-        data = _with_open_batch(exports, owner, metadata, example_inputs) if check else None
-        if data is None:
-            data, methods = _captured(exports, owner, metadata)
-            unchecked = self_check.check(data, exports, methods, owner, example_inputs) if check else {}
-            for name, reason in unchecked.items():
-                warn_at_user_line(
-                    f"jit.save could not check {name}, because eager rejects every made-up input ({reason}). "
-                    "Pass example_inputs to have it checked."
-                )
-        model_file.write_bytes(data, file)
+        capturing = functools.partial(_captured, metadata=metadata, trains=True)
+        model_file.write_bytes(_checked(capturing, exports, _layer_of(layer), example_inputs, check)[0], file)
 
 
-def _captured(exports: dict[str, Export], layer: Layer | None, metadata: Any) -> tuple[bytes, dict[str, Method]]:
-    methods = {name: _capture_method(export, layer) for name, export in exports.items()}
-    state = {} if layer is None else dict(layer.state_dict())
-    return model_file.to_bytes(SavedModel(methods, state, metadata)), methods
+def forward_alone(
+    layer: Any, input_spec: Any, examples: Any, output_spec: Any, check: bool, with_hook: bool = True
+) -> SavedModel:
+    """The eval mode of `forward`, compared with eager as for `save`."""
+    is_loaded = isinstance(layer, TranslatedLayer) and type(layer).forward is TranslatedLayer.forward
+    with eagerly():
+        exports = _forward(layer, input_spec, examples, output_spec, with_hook)
+        capturing = functools.partial(_captured, metadata=None, trains=False)
+        return _checked(capturing, exports, _layer_of(layer), examples, check and not is_loaded)[1]
 
 
-def _with_open_batch(exports: dict[str, Export], layer: Layer | None, metadata: Any, examples: Any) -> bytes | None:
+def _forward(layer: Any, input_spec: Any, examples: Any, output_spec: Any, with_hook: bool) -> dict[str, Export]:
+    if not callable(layer):
+        raise TypeError(f"jit.save takes a Layer or a function, not a {type(layer).__name__}.")
+    if input_spec is not None and not isinstance(input_spec, (list, tuple)):
+        raise TypeError("input_spec must be a list with an InputSpec or an example for each argument.")
+    export = _main_export(layer, input_spec, examples, with_hook)
+    return {"forward": export if output_spec is None else export.keeping(output_spec)}
+
+
+def _captured(exports: dict[str, Export], layer: Layer | None, metadata: Any, trains: bool) -> tuple[bytes, SavedModel]:
+    methods = {name: _capture_method(export, layer, trains) for name, export in exports.items()}
+    model = SavedModel(methods, {} if layer is None else dict(layer.state_dict()), metadata)
+    return model_file.to_bytes(model), model
+
+
+def _checked(
+    capturing: Callable[..., Any], exports: dict[str, Export], layer: Layer | None, examples: Any, check: bool
+) -> tuple[bytes, SavedModel]:
+    if check and (opened := _with_open_batch(capturing, exports, layer, examples)) is not None:
+        return opened
+    data, model = capturing(exports, layer)
+    unchecked = self_check.check(data, exports, model.methods, layer, examples) if check else {}
+    for name, reason in unchecked.items():
+        warn_at_user_line(
+            f"jit.save could not check {name}, because eager rejects every made-up input ({reason}). "
+            "Pass example_inputs to have it checked."
+        )
+    return data, model
+
+
+def _with_open_batch(
+    capturing: Callable[..., Any], exports: dict[str, Export], layer: Layer | None, examples: Any
+) -> tuple[bytes, SavedModel] | None:
     """The model for any batch size, if its specs come from examples and it proves right at their size and others."""
     opened = {name: export.with_open_batch() for name, export in exports.items()}
     if all(opened[name] is export for name, export in exports.items()):
         return None
     with contextlib.suppress(Exception):  # the model is then saved for the examples' size, or fails again there
-        data, methods = _captured(opened, layer, metadata)
-        if not self_check.check(data, opened, methods, layer, None):
-            return None if self_check.check(data, exports, methods, layer, examples) else data
+        data, model = capturing(opened, layer)
+        if not self_check.check(data, opened, model.methods, layer, None):
+            return None if self_check.check(data, exports, model.methods, layer, examples) else (data, model)
     return None
 
 
 def _layer_of(function: Any) -> Layer | None:
+    if isinstance(function, Layer):
+        return function
     owner = getattr(getattr(function, "dygraph_function", function), "__self__", None)
     return owner if isinstance(owner, Layer) else None
 
@@ -142,7 +167,7 @@ def _other_exports(layer: Layer) -> dict[str, Export]:
     return {name: export for name, export in found.items() if export is not None}
 
 
-def _capture_method(export: Export, layer: Layer | None) -> Method:
+def _capture_method(export: Export, layer: Layer | None, trains: bool) -> Method:
     def variant(training: bool) -> Variant:
         frame = FunctionFrame()
         convert = sublayers.CallLog(frame, converter())
@@ -152,7 +177,7 @@ def _capture_method(export: Export, layer: Layer | None) -> Method:
         return Variant(made.function, made.results, convert.calls)
 
     method = Method(signatures.with_slots(export.specs), {"eval": variant(training=False)})
-    if layer is not None:
+    if layer is not None and trains:
         try:
             method.variants["train"] = variant(training=True)
         except Exception as error:

@@ -3,34 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from dualmode.capture import divergence
+from dualmode.capture import divergence, made_up
 from dualmode.capture.capturing import in_mode
 from dualmode.capture.python_state import Snapshot
 from dualmode.capture.signatures import Export
 from dualmode.core.context import Mode, using
 from dualmode.core.dispatch import random_state
 from dualmode.core.operands import host_array
-from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
 from dualmode.formats.native import model_file
 from dualmode.formats.saved_model import Method
-from dualmode.foundation import dtypes, nests
+from dualmode.foundation import nests
 from dualmode.foundation.errors import CaptureError
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
-
-#: For each of two trials, the sizes to try in turn: of a first axis that is open, and of any other.
-_SIZES = (
-    ((2, 8), (2, 32), (4, 64), (2, 224), (8, 8), (1, 12), (1, 1)),
-    ((3, 12), (3, 64), (4, 16), (1, 96), (1, 256), (6, 6), (1, 2)),
-)
 
 
 def check(
@@ -40,9 +32,7 @@ def check(
     unchecked = {}
     for name, export in exports.items():
         comparison = _Comparison(data, name, export, methods[name], layer)
-        compared = [
-            comparison.on_first_valid(_made_up(export, sizes)) for sizes in _SIZES[: 1 + _has_open_axis(export)]
-        ]
+        compared = list(map(comparison.on_first_valid, made_up.trials(export.specs)))
         if examples is not None and name == "forward":
             arguments = {**export.specs, **dict(zip(export.specs, examples, strict=False))}
             comparison.calls = 2
@@ -50,28 +40,6 @@ def check(
         elif not any(compared):
             unchecked[name] = comparison.rejection
     return unchecked
-
-
-def _has_open_axis(export: Export) -> bool:
-    return any(isinstance(leaf, InputSpec) and -1 in leaf.shape for leaf in nests.leaves(export.specs))
-
-
-def _made_up(export: Export, sizes: Sequence[tuple[int, int]]) -> Iterator[dict[str, Any]]:
-    generator = np.random.default_rng(sizes[0])
-    for (first, other), is_plain in itertools.product(sizes if _has_open_axis(export) else sizes[:1], (False, True)):
-
-        def fill(spec: Any, first: int = first, other: int = other, is_plain: bool = is_plain) -> Any:
-            if not isinstance(spec, InputSpec):
-                return spec
-            shape = [size if size >= 0 else other if axis else first for axis, size in enumerate(spec.shape)]
-            dtype = dtypes.numpy_dtype(spec.dtype)
-            if dtypes.is_inexact(dtype):
-                return generator.uniform(0.1 if is_plain else -1, 1, shape).astype(dtype)
-            return (np.zeros(shape) if is_plain else generator.integers(0, 2, shape) + (dtype.kind != "b")).astype(
-                dtype
-            )
-
-        yield nests.map_leaves(fill, export.specs)
 
 
 class _Comparison:

@@ -1,0 +1,1 @@
+"""Writing an op that has no rule, through the primitives of its kernel."""

@@ -1,0 +1,44 @@
+"""JAX's branches and loops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dualmode.formats.export import basics as ops
+from dualmode.formats.export import control
+from dualmode.formats.export.primitives.table import dim, primitive, write_jaxpr
+from dualmode.formats.export.values import Unwritable, Value
+
+
+@primitive("cond")
+def _cond(which: Value, *operands: Value, branches: Any, branches_platforms: Any = None) -> list[Value]:
+    if len(branches) != 2 or branches_platforms:
+        raise Unwritable("it chooses among several branches")
+    if_false, if_true = branches
+    return control.branch(which, lambda: write_jaxpr(if_true, operands), lambda: write_jaxpr(if_false, operands))
+
+
+@primitive("while")
+def _while(*operands: Value, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int, body_nconsts: int) -> list[Value]:
+    end = cond_nconsts + body_nconsts
+
+    def holds(*carried: Value) -> Value:
+        return write_jaxpr(cond_jaxpr, [*operands[:cond_nconsts], *carried])[0]
+
+    def turn(*carried: Value) -> list[Value]:
+        following = write_jaxpr(body_jaxpr, [*operands[cond_nconsts:end], *carried])
+        return [holds(*following), *following]
+
+    return control.loop(holds(*operands[end:]), operands[end:], turn)
+
+
+@primitive("scan")
+def _scan(
+    *operands: Value, jaxpr: Any, length: Any, reverse: bool, num_consts: int = -1, num_carry: int = -1
+) -> list[Value]:
+    end = num_consts + num_carry
+    scanned = [ops.flip(each, [0] * reverse) for each in operands[end:]]
+    results = control.scan(
+        dim(length), operands[num_consts:end], scanned, lambda *xs: write_jaxpr(jaxpr, [*operands[:num_consts], *xs])
+    )
+    return [*results[:num_carry], *(ops.flip(each, [0] * reverse) for each in results[num_carry:])]

@@ -1,0 +1,1 @@
+"""How each op is written in basic ops. `portable` gathers the rules."""

@@ -1,0 +1,172 @@
+"""Convolution and pooling."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dualmode.formats.export import basics as ops
+from dualmode.formats.export import formulas
+from dualmode.formats.export.rules.reductions import widened
+from dualmode.formats.export.rules.table import writes
+from dualmode.formats.export.values import Dim, Value
+
+Pads = list[tuple[Dim, Dim]]
+
+
+def with_channels_first(x: Value, channels_last: bool, function: Callable[[Value], Value]) -> Value:
+    return ops.move_axes(function(ops.move_axes(x, [-1], [1])), [1], [-1]) if channels_last else function(x)
+
+
+def _declared(x: Value, window: Sequence[Dim], strides: Any, padding: Any) -> Pads:
+    if not isinstance(padding, str):
+        return list(padding)
+    pads = []
+    for size, width, stride in zip(ops.sizes(x)[2:], window, strides, strict=True):
+        total = width - 1 if stride == 1 else ops.maximum(width - 1 - (size - 1) % stride, 0)
+        pads.append((total // 2, total - total // 2))
+    return pads
+
+
+def _are_plain(pads: Pads, window: Any = None) -> bool:
+    limits = [math.inf] * len(pads) if window is None else window
+    return all(
+        type(each) is int and 0 <= each < limit for pair, limit in zip(pads, limits, strict=True) for each in pair
+    )
+
+
+def _padded(x: Value, pads: Pads, number: Any = 0) -> tuple[Value, Pads]:
+    return ops.pad(x, [(0, 0), (0, 0), *pads], number), [(0, 0)] * len(pads)
+
+
+@writes("conv")
+def _conv(
+    x: Value, weight: Value, *bias: Value, strides: Any, padding: Any, dilations: Any, groups: int, channels_last: bool
+) -> Value:
+    def convolved(x: Value) -> Value:
+        reaches = [(width - 1) * step + 1 for width, step in zip(ops.sizes(weight)[2:], dilations, strict=True)]
+        pads = _declared(x, reaches, strides, padding)
+        x, pads = (x, pads) if _are_plain(pads) else _padded(x, pads)
+        return ops.conv(x, weight, *bias, strides=strides, pads=pads, dilations=dilations, groups=groups)
+
+    return with_channels_first(x, channels_last, convolved)
+
+
+@writes("conv_transpose")
+def _conv_transpose(
+    x: Value,
+    weight: Value,
+    *bias: Value,
+    strides: Any,
+    padding: Any,
+    dilations: Any,
+    groups: int,
+    output_padding: Any,
+    output_size: Any,
+    channels_last: bool,
+) -> Value:
+    window = ops.sizes(weight)[2:]
+    steps = (1,) * len(window) if isinstance(padding, str) else dilations
+
+    def convolved(x: Value) -> Value:
+        cuts = []
+        for axis, (before, after) in enumerate(_declared(x, window, strides, padding)):
+            whole = (ops.size(x, axis + 2) - 1) * strides[axis] + (window[axis] - 1) * steps[axis] + 1
+            cuts.append(
+                (before, after - output_padding[axis] if output_size is None else whole - before - output_size[axis])
+            )
+        pads = cuts if _are_plain(cuts) else [(0, 0)] * len(cuts)
+        y = ops.conv_transpose(x, weight, strides=strides, pads=pads, dilations=steps, groups=groups)
+        y = y if pads is cuts else _padded(y, [(-before, -after) for before, after in cuts])[0]
+        return y + ops.along(bias[0], 0, y.ndim - 1) if bias else y
+
+    return with_channels_first(x, channels_last, convolved)
+
+
+def _margins(x: Value, window: Any, strides: Any, pads: Pads, ceil_mode: bool) -> Pads:
+    """With what `ceil_mode` adds. For an open size that is a stride less one, of which only enough is ever read."""
+    margins = []
+    for size, width, stride, (before, after) in zip(ops.sizes(x)[2:], window, strides, pads, strict=True):
+        span = size + before + after - width
+        if isinstance(span, Value):
+            margins.append((before, after + (stride - 1) * ceil_mode))
+        else:
+            margins.append((before, after + (-span % stride if ceil_mode or span < 0 else 0)))
+    return margins
+
+
+@writes("max_pool")
+def _max_pool(x: Value, *, window: Any, strides: Any, padding: Any, ceil_mode: bool, channels_last: bool) -> Value:
+    window, strides = tuple(map(operator.index, window)), tuple(map(operator.index, strides))
+
+    def pooled(x: Value) -> Value:
+        pads = _margins(x, window, strides, _declared(x, window, strides, padding), ceil_mode)
+        x, pads = (x, pads) if _are_plain(pads, window) else _padded(x, pads, formulas.lowest(x.dtype))
+        return ops.pool("Max", x, window, strides, pads)
+
+    return with_channels_first(x, channels_last, pooled)
+
+
+@writes("avg_pool")
+def _avg_pool(
+    x: Value,
+    *,
+    window: Any,
+    strides: Any,
+    padding: Any,
+    ceil_mode: bool,
+    exclusive: bool,
+    channels_last: bool,
+    divisor: float | None = None,
+    counts_evenly: bool = False,
+) -> Value:
+    window, strides = tuple(map(operator.index, window)), tuple(map(operator.index, strides))
+
+    def pooled(x: Value) -> Value:
+        declared = _declared(x, window, strides, padding)
+        pads = _margins(x, window, strides, declared, ceil_mode)
+        counts_no_padding = exclusive or all(pair == (0, 0) for pair in declared)
+        if divisor is None and counts_no_padding and _are_plain(pads, window):
+            return ops.pool("Average", x, window, strides, pads)
+        padded, nothing = _padded(x, pads)
+        means = ops.pool("Average", padded, window, strides, nothing)
+        counts = ops.as_value(1)
+        for axis, (width, stride, (before, after)) in enumerate(zip(window, strides, declared, strict=True), 2):
+            size, starts = ops.size(x, axis), ops.arange(ops.size(means, axis)) * stride - before
+            low, high = (0, size) if exclusive else (-before, size + (before if counts_evenly else after))
+            counts = counts * ops.along(ops.minimum(starts + width, high) - ops.maximum(starts, low), axis, x.ndim)
+        return means * (math.prod(window) / (ops.cast(ops.maximum(counts, 1), x.dtype) if divisor is None else divisor))
+
+    return with_channels_first(x, channels_last, pooled)
+
+
+@writes("adaptive_avg_pool")
+def adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
+    def pooled(x: Value) -> Value:
+        if all(count == 1 for count in sizes):
+            return ops.reduced("Mean", x, range(2, x.ndim), keepdims=True)
+        pairs = [(old, old if new is None else new) for old, new in zip(x.shape[2:], sizes, strict=True)]
+        if x.dtype == np.float32 and all(type(old) is type(new) is int and old % new == 0 for old, new in pairs):
+            window = tuple(old // new for old, new in pairs)
+            return ops.pool("Average", x, window, window, [(0, 0)] * len(window))
+        for axis, count in enumerate(sizes, 2):
+            x = x if count is None else _averaged(x, axis, count)
+        return x
+
+    return ops.cast(with_channels_first(widened(x), channels_last, pooled), x.dtype)
+
+
+def _averaged(x: Value, axis: int, count: Dim) -> Value:
+    if count == 1:
+        return ops.reduced("Mean", x, [axis], keepdims=True)
+    size, numbers = ops.size(x, axis), ops.unsqueeze(ops.arange(count), [1])
+    starts, stops = numbers * size / count, ((numbers + 1) * size + count - 1) / count
+    table, rest = starts + ops.arange(size // count + 2), range(2, x.ndim - axis + 1)
+    windows = ops.where(ops.unsqueeze(table < stops, rest), ops.gather(x, ops.minimum(table, stops - 1), axis), 0)
+    return ops.reduced("Sum", windows, [axis + 1]) / ops.along(
+        ops.cast(ops.ravel(stops - starts), x.dtype), axis, x.ndim
+    )

@@ -1,0 +1,41 @@
+"""Writing a model for ONNX Runtime, TensorRT, OpenVINO and the other tools that read ONNX."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from dualmode.core.context import eagerly
+from dualmode.io.paths import PathLike
+from dualmode.jit.exporting import function_to_export
+
+__all__ = ["export"]
+
+
+def export(
+    layer: Any,
+    path: PathLike,
+    input_spec: Sequence[Any] | None = None,
+    opset_version: int | None = None,
+    *,
+    example_inputs: Sequence[Any] | None = None,
+    check: bool = True,
+    output_spec: Sequence[Any] | None = None,
+    enable_onnx_checker: bool = True,
+) -> None:
+    """Write the eval mode of a Layer, a function, a Program or the saved model at a path to `<path>.onnx`.
+
+    `input_spec` and `output_spec` are as for `jit.save`. For a Program they are the variables to feed and to fetch.
+    `opset_version` is 11 or later: by default 17, or the first after it that holds the model. Weights of over 2 GB
+    go to `<path>.onnx.data`.
+
+    ONNX's checker always runs. Unless `check` is False, ONNX Runtime must also answer as eager does, on made-up
+    inputs and on `example_inputs`. Otherwise, or if ONNX cannot hold an op, nothing is written.
+    """
+    from dualmode.formats.onnx import writer  # onnx and its runtime are slow to import
+
+    file = writer.file_for_prefix(path)
+    writer.require_opset(opset_version)
+    function, examples = function_to_export(layer, input_spec, example_inputs, output_spec, check)
+    with eagerly():
+        writer.write(function, file, opset_version, check, examples)
