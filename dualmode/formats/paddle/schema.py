@@ -12,7 +12,7 @@ _MESSAGES = {
     "Block": "1 index int32, 2 parent int32, 3 variables Variable*, 4 ops Op*",
     "Variable": "1 name string, 2 type Type, 3 persistable bool",
     "Type": "1 kind int32, 3 dense Holder, 4 array Holder",
-    "Holder": "1 tensor Layout",
+    "Holder": "1 tensor Layout, 2 lod_level int32",
     "Layout": "1 dtype int32, 2 shape int64*",
     "Op": "1 inputs Slot*, 2 outputs Slot*, 3 type string, 4 attrs Attribute*",
     "Slot": "1 name string, 2 variables string*",
