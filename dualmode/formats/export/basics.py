@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.formats.export.values import Dim, Shape, Value, broadcast_shape, building, constant, elementwise
+from dualmode.formats.export.values import Dim, Pair, Shape, Value, broadcast_shape, building, constant, elementwise
 from dualmode.foundation.sizes import object_array
 
 #: As a slice's stop. Paddle's attributes hold 32 bits.
@@ -51,7 +51,7 @@ def size(x: Value, axis: int) -> Dim:
     axis %= x.ndim
     if (fixed := x.shape[axis]) is not None:
         return fixed
-    once = building.get().once
+    once, x = building.get().once, x.real if isinstance(x, Pair) else x
     return once((x, axis), lambda: gather(once(x, lambda: basic("Shape", [x], [x.ndim], np.int64)), axis, 0))
 
 
@@ -337,4 +337,4 @@ def pool(kind: str, x: Value, window: Any, strides: Any, pads: Any) -> Value:
 
 def _places(x: Value, window: Any, strides: Any, pads: Any) -> list[Any]:
     axes = zip(x.shape[2:], window, strides, pads, strict=True)
-    return [n and (n + sum(pad) - operator.index(width)) // stride + 1 for n, width, stride, pad in axes]
+    return [n and (n + sum(pad) - width) // stride + 1 for n, width, stride, pad in axes]

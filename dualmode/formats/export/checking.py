@@ -40,6 +40,11 @@ def check(
     ]
     trials = [*made_up.trials(specs), *([] if examples is None else [iter([list(examples)])])]
     rejection, is_checked = "", False
+    for node in filter(_may_squeeze_an_open_axis, function.graph.walk()):
+        warn_at_user_line(
+            f"The squeeze at {node.site} drops an open axis only when its size is 1, and a file has one rank. "
+            f"So the {title} model fails at that size. Name the axes to squeeze, or fix that size in the input spec."
+        )
     for candidates in trials:
         for arrays in candidates:
             try:
@@ -59,6 +64,13 @@ def check(
             f"The {title} model could not be checked, because dualmode rejects every made-up input ({rejection}). "
             "Pass example_inputs to have it checked."
         )
+
+
+def _may_squeeze_an_open_axis(node: Node) -> bool:
+    if node.op.name != "squeeze" or node.attr_vars or not (shape := node.inputs[0].aval.shape):
+        return False
+    axes = dict(node.attrs)["axes"]
+    return any(type(shape[axis]) is not int for axis in (range(len(shape)) if axes is None else axes))
 
 
 def _compare(

@@ -31,6 +31,8 @@ def block_of(body: Body, inputs: Sequence[Value] = ()) -> Block:
     builder = building.get()
     with builder.scope(inputs) as scope:
         scope.block.outputs = list(body(*inputs))
+        if any(each.dtype.kind == "c" for each in (*inputs, *scope.block.outputs)):
+            raise Unwritable("it takes or gives complex numbers. Pass their real and imaginary parts")
         if scope.guards and scope.block.outputs:
             scope.block.outputs[0] = _guarded(scope.block.outputs[0], scope.guards)
         elif scope.guards:

@@ -130,6 +130,16 @@ class Value:
         return isinstance(other, (int, float)) and other == neutral
 
 
+class Pair(Value):
+    """A complex tensor. No step makes or reads it, only its parts."""
+
+    __slots__ = ("imag", "real")
+
+    def __init__(self, real: Value, imag: Value) -> None:
+        super().__init__(real.shape, np.promote_types(real.dtype, np.complex64))
+        self.real, self.imag = real, imag
+
+
 @dataclasses.dataclass(eq=False)
 class Step:
     """One op of the format. An attribute may be a Block."""

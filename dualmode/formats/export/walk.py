@@ -7,6 +7,7 @@ are constants, and its kernel's primitives.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,9 +16,8 @@ import numpy as np
 from dualmode.core.context import Mode, using
 from dualmode.core.dispatch import dispatch
 from dualmode.core.function import Function
-from dualmode.core.spec import open_aval
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export import control, size_lists
+from dualmode.formats.export import complex_numbers, control, size_lists
 from dualmode.formats.export.builder import Builder
 from dualmode.formats.export.primitives import tracing
 from dualmode.formats.export.rules.portable import PORTABLE
@@ -25,9 +25,14 @@ from dualmode.formats.export.rules.table import Rule, writes
 from dualmode.formats.export.values import Block, Unwritable, Value, building, constant
 from dualmode.foundation import sizes
 from dualmode.foundation.errors import ExportError
-from dualmode.ir import inference
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, attr_leaves, map_attrs
 from dualmode.ops.registry import Op, as_outputs
+
+#: Beside the views, the ops whose rules serve for the two parts of a complex tensor, and those that take it whole.
+_LINEAR = frozenset(
+    ("assign", "concat", "stack", "split", "unstack", "gather", "flip", "roll", "expand", "sum", "mean")
+)
+_TAKE_COMPLEX = frozenset(("fourier", "cast", "run_program"))
 
 
 def exported(function: Function, builder: Builder, shapes: Sequence[Any] | None = None) -> Block:
@@ -52,6 +57,8 @@ def exported(function: Function, builder: Builder, shapes: Sequence[Any] | None 
     token = building.set(builder)
     try:
         block = control.block_of(whole, inputs)
+    except Unwritable as error:
+        raise ExportError(f"{builder.title} cannot hold this model, because {error}.") from None
     finally:
         building.reset(token)
     block.prune()
@@ -66,8 +73,8 @@ def refusal(title: str, node: Node, why: str) -> ExportError:
 
 def write_graph(graph: Graph, inputs: Sequence[Value]) -> list[Value]:
     builder, values = building.get(), dict(zip(graph.inputs, inputs, strict=True))
-    # Recorded shapes hold until one is contradicted, as in a loaded model that is called at other sizes.
-    is_as_recorded = all([_fits(value, var) for var, value in values.items()])  # noqa: C419
+    # A recorded shape is a forecast, so sizes come from the rules. These Vars have borne theirs out so far.
+    as_recorded = {var for var, value in values.items() if _fits(value, var)}
 
     def read(atom: Atom) -> Value:
         return constant(atom.array) if isinstance(atom, Literal) else values[atom]
@@ -75,17 +82,24 @@ def write_graph(graph: Graph, inputs: Sequence[Value]) -> list[Value]:
     for node in graph.nodes:
         try:
             with builder.labelled(node.layer):
-                operands = list(map(read, node.inputs))
                 attrs = map_attrs(lambda x: size_lists.as_attr(values[x]) if isinstance(x, Var) else x, node.attrs)
-                results = _write_node(node, operands, attrs)
-                if not node.blocks:
-                    forecast = [var.aval.shape for var in node.outputs] if is_as_recorded else None
-                    _refine(results, forecast or _forecast(node.op, operands, attrs))
-                is_as_recorded &= all([_fits(*pair) for pair in zip(results, node.outputs, strict=True)])  # noqa: C419
+                if is_trusted := as_recorded.issuperset(node.reads):
+                    attrs = _with_rest_filled(node, attrs)
+                results = _write_node(node, list(map(read, node.inputs)), attrs)
+                fitting = [var for value, var in zip(results, node.outputs, strict=True) if _fits(value, var)]
         except Unwritable as error:
             raise refusal(builder.title, node, str(error)) from None
+        as_recorded.update(fitting if is_trusted else ())
         values.update(zip(node.outputs, results, strict=True))
     return list(map(read, graph.outputs))
+
+
+def _with_rest_filled(node: Node, attrs: Attrs) -> Attrs:
+    """A reshape's -1 as the size that was forecast. Were that wrong, the number of elements would not fit."""
+    if node.op.name != "reshape":
+        return attrs
+    pairs = zip(dict(attrs)["shape"], node.outputs[0].aval.shape, strict=True)
+    return (("shape", tuple(size if each == -1 and type(size) is int and size else each for each, size in pairs)),)
 
 
 def _fits(value: Value, var: Var) -> bool:
@@ -98,24 +112,6 @@ def _fits(value: Value, var: Var) -> bool:
     for axis in doubtful if var.reliance is Reliance.SHAPE else ():
         control.require_equal(ops.size(value, axis), var.aval.shape[axis], meaning)
     return not doubtful
-
-
-def _refine(results: Sequence[Value], forecasts: Sequence[Any]) -> None:
-    for value, shape in zip(results, forecasts, strict=False):
-        if value.maker is not None and len(shape) == value.ndim:
-            pairs = zip(value.shape, shape, strict=True)
-            value.shape = tuple(new if old is None and type(new) is int else old for old, new in pairs)
-
-
-def _forecast(op: Op, operands: Sequence[Value], attrs: Attrs) -> list[Any]:
-    if op.is_elementwise or op.is_view:  # their rules lose no size
-        return []
-    opened = map_attrs(lambda leaf: sizes.unknown() if isinstance(leaf, Value) else leaf, attrs)
-    try:
-        avals = inference.forecast(op, [open_aval(each.shape, each.dtype) for each in operands], opened)
-    except (ValueError, IndexError):
-        return []
-    return [aval.shape for aval in avals]
 
 
 def _write_node(node: Node, operands: list[Value], attrs: Attrs) -> list[Value]:
@@ -138,18 +134,20 @@ def _write_node(node: Node, operands: list[Value], attrs: Attrs) -> list[Value]:
 
 
 def _ways(op: Op, operands: list[Value], attrs: Attrs) -> Iterator[Callable[[], list[Value]]]:
-    def by_rule(rule: Rule) -> list[Value]:
+    def by_rule(rule: Rule, *operands: Value) -> list[Value]:
         # A random op that draws nothing hands the generator on as it is.
-        given, generator = (operands[:-1], operands[-1:]) if op.random else (operands, [])
+        given, generator = (operands[:-1], operands[-1:]) if op.random else (operands, ())
         results = as_outputs(rule.write(*given, **dict(attrs)))
         if op.check is not None and not rule.checks:
             tracing.write_check(op, operands, attrs)
         return [*results, *generator]
 
-    if not any(each.dtype.kind == "c" for each in operands):
-        for table in (building.get().rules, PORTABLE):
-            if op.name in table:
-                yield lambda rule=table[op.name]: by_rule(rule)  # type: ignore[misc]
+    is_real = not any(each.dtype.kind == "c" for each in operands)
+    for rule in (table[op.name] for table in (building.get().rules, PORTABLE) if op.name in table):
+        if is_real or op.name in _TAKE_COMPLEX:
+            yield functools.partial(by_rule, rule, *operands)
+        elif op.is_view or op.name in _LINEAR:
+            yield functools.partial(complex_numbers.on_each_part, functools.partial(by_rule, rule), operands)
     is_constant = all(each.known is not None for each in operands) and not any(True for _ in attr_leaves(attrs, Value))
     if is_constant and not (op.random or op.save_refusal):
         yield lambda: _computed_now(op, operands, attrs)

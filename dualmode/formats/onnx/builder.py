@@ -182,7 +182,12 @@ def _where(kind: str, result: Value, condition: Value, x: Value, y: Value) -> Va
 @_spells("Reshape")
 def _reshape(kind: str, result: Value, x: Value, shape: Value) -> Value:
     """Before opset 14 a 0 copies the input's size, which fails for some empty tensors."""
-    dims = shape.items if shape.known is None else shape.known.tolist()
+    items = shape.items if shape.known is None else shape.known
+    dims = None if items is None else items.tolist()
+    if dims is not None and shape.known is None and 0 not in dims:
+        copied = [0 if at < x.ndim and each is ops.size(x, at) else each for at, each in enumerate(dims)]
+        if not any(isinstance(each, Value) for each in copied):
+            return node(kind, [x, integers(copied)], result)
     may_be_empty = dims is None or any(isinstance(each, Value) or each == 0 for each in dims)
     has_rest = dims is not None and any(type(each) is int and each == -1 for each in dims)
     return node(kind, [x, shape], result, **{"allowzero": 1} if may_be_empty and not has_rest and opset() >= 14 else {})
@@ -263,7 +268,13 @@ def _flat_pads(pads: Any) -> list[int]:
 
 @_spells("Conv", "ConvTranspose")
 def _conv(kind: str, result: Value, *operands: Value, strides: Any, pads: Any, dilations: Any, groups: int) -> Value:
-    settings = {"kernel_shape": operands[1].shape[2:], "strides": strides, "dilations": dilations, "group": groups}
+    window = operands[1].shape[2:]
+    settings = {
+        "kernel_shape": None if None in window else window,
+        "strides": strides,
+        "dilations": dilations,
+        "group": groups,
+    }
     return node(kind, operands, result, pads=_flat_pads(pads), **settings)
 
 

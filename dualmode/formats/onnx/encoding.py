@@ -56,7 +56,7 @@ def encode(function: Function, opset: int | None = None, shapes: Sequence[Any] |
             break
         except NeedsOpset as need:
             builder = OnnxBuilder(need.opset, is_pinned=False)
-    if odd := {each.dtype.name for each in (*block.inputs, *block.outputs) if each.dtype.kind in "cV"}:
+    if odd := {each.dtype.name for each in (*block.inputs, *block.outputs) if each.dtype.kind == "V"}:
         raise ExportError(f"ONNX Runtime takes and gives no {odd.pop()}. Cast the model's inputs and results.")
     encoder = _Encoder()
     graph = encoder.graph(block, [f"fetch_name_{index}" for index in range(len(block.outputs))])

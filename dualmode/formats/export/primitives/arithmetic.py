@@ -14,7 +14,7 @@ from dualmode.formats.export import formulas, running
 from dualmode.formats.export.primitives.table import dims, primitive
 from dualmode.formats.export.values import Unwritable, Value, constant, elementwise
 
-_BASIC = """add sub mul div pow max min neg abs sign floor ceil exp log sqrt erf tanh sin cos tan asin acos atan sinh
+_BASIC = """add sub mul pow max min neg abs sign floor ceil exp log sqrt erf tanh sin cos tan asin acos atan sinh
     cosh asinh acosh atanh"""
 _OTHERS: dict[str, Any] = {
     "add_any": operator.add,
@@ -58,7 +58,13 @@ def _integer_pow(x: Value, *, y: int) -> Value:
 
 @primitive("rem")
 def _rem(x: Value, y: Value) -> Value:
-    return elementwise("Fmod", x, y) if x.is_float else x - x / y * y
+    return elementwise("Fmod", x, y) if x.is_float else x - _div(x, y) * y
+
+
+@primitive("div")
+def _div(x: Value, y: Value) -> Value:
+    """XLA's integers give -1 for a division by zero, on which a processor would trap."""
+    return x / y if x.is_float else ops.where(ops.equal(y, 0), -1, x / ops.where(ops.equal(y, 0), 1, y))
 
 
 @primitive("round")

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dualmode.formats.export import basics as ops
+from dualmode.formats.export import complex_numbers
 from dualmode.formats.export.values import Dim, Unwritable, Value, building, constant
 from dualmode.ops.registry import as_outputs
 from dualmode.runtime.interpreter.equations import Term, flattened
@@ -18,6 +22,10 @@ from dualmode.runtime.interpreter.primitives import NoNumpyForm
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PRIMITIVES: dict[str, Callable[..., Any]] = {}
 _symbols: contextvars.ContextVar[dict[str, Dim]] = contextvars.ContextVar("symbols")
+_LINEAR = frozenset(
+    """add add_any sub neg reduce_sum cumsum select_n broadcast_in_dim reshape squeeze transpose rev concatenate stack
+    unstack split tile slice pad gather scatter scatter-add dynamic_slice dynamic_update_slice""".split()  # noqa: SIM905
+)
 _SIZE_FUNCTIONS = {"floordiv": operator.floordiv, "mod": operator.mod, "max": ops.maximum, "min": ops.minimum}
 
 
@@ -52,6 +60,27 @@ def dims(shape: Iterable[Any]) -> list[Dim]:
     return list(map(dim, shape))
 
 
+def _write(name: str, parameters: dict[str, Any], *operands: Value) -> list[Value]:
+    if name not in _PRIMITIVES:
+        raise Unwritable(f"it has nothing like {name}")
+    wanted = inspect.signature(_PRIMITIVES[name]).parameters
+    return as_outputs(_PRIMITIVES[name](*operands, **{key: each for key, each in parameters.items() if key in wanted}))
+
+
+def _write_complex(name: str, parameters: dict[str, Any], *operands: Value) -> list[Value]:
+    result = parameters["result"]
+    if name in complex_numbers.FUNCTIONS:
+        return [complex_numbers.FUNCTIONS[name](*operands)]
+    if name == "convert_element_type":
+        return [complex_numbers.converted(operands[0], result.dtype)]
+    real = parameters | {"result": Term(result.shape, np.finfo(result.dtype).dtype), "fill_value": np.nan}
+    if name == "dot_general":
+        return [complex_numbers.product(lambda x, y: _write(name, real, x, y)[0], *operands)]
+    if name not in _LINEAR:
+        raise Unwritable(f"it has no {name} of complex numbers")
+    return complex_numbers.on_each_part(functools.partial(_write, name, real), operands)
+
+
 def write_jaxpr(jaxpr: Any, inputs: Sequence[Value]) -> list[Value]:
     try:
         block = flattened(jaxpr)
@@ -63,13 +92,11 @@ def write_jaxpr(jaxpr: Any, inputs: Sequence[Value]) -> list[Value]:
         return values[term] if term.constant is None else constant(term.constant)
 
     for name, operands, results, parameters in block.equations:
-        if any(term.dtype.kind == "c" for term in (*operands, *results)):
-            raise Unwritable("it works on complex numbers")
-        if name not in _PRIMITIVES:
-            raise Unwritable(f"it has nothing like {name}")
-        wanted = inspect.signature(_PRIMITIVES[name]).parameters
-        given = {key: each for key, each in {**parameters, "result": results[0]}.items() if key in wanted}
-        for term, value in zip(results, as_outputs(_PRIMITIVES[name](*map(read, operands), **given)), strict=True):
+        is_complex = any(term.dtype.kind == "c" for term in (*operands, *results))
+        found = (_write_complex if is_complex else _write)(
+            name, {**parameters, "result": results[0]}, *map(read, operands)
+        )
+        for term, value in zip(results, found, strict=True):
             assert (value.ndim, value.dtype) == (len(term.shape), term.dtype), (name, value, term)
             if value.maker is not None:
                 pairs = zip(value.shape, term.shape, strict=True)

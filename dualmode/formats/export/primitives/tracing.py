@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -25,7 +26,10 @@ __all__ = ["arithmetic", "indexing", "layout", "loops", "products", "write_check
 
 #: A symbol stands for a positive size, which only these attributes are.
 _SIZE_ATTRS = frozenset(("shape", "sizes", "count", "rows", "columns", "width", "steps", "classes", "height", "length"))
+_NEEDS_SIZES = "it needs fixed sizes. Give the input spec a number for each axis"
 _scope = export.SymbolicScope()
+#: For each open size, the position of the first that is taken for equal to it.
+Grouping = tuple[int, ...]
 
 
 def write_kernel(op: Op, operands: Sequence[Value], attrs: Attrs) -> list[Value]:
@@ -49,20 +53,34 @@ def write_check(op: Op, operands: Sequence[Value], attrs: Attrs) -> None:
     control.require(~_traced(op, operands, attrs, faults)[0], f"{op.name} was given a value that it cannot take")
 
 
-def _groupings(places: Sequence[tuple[int, int]]) -> Iterator[list[Any]]:
-    """Which open sizes to take for equal, until the kernel accepts them. A place is an axis and its array's rank."""
-    keys: list[Callable[[int, int, int], Any]] = [
-        lambda at, axis, ndim: at,
-        lambda at, axis, ndim: axis,
-        lambda at, axis, ndim: axis - ndim,
-        lambda at, axis, ndim: 0,
-    ]
-    found = []
-    for key in keys:
-        labels = [key(at, *place) for at, place in enumerate(places)]
-        if (grouping := [labels.index(each) for each in labels]) not in found:
-            found.append(grouping)
-            yield grouping
+def _loosest(places: Sequence[tuple[int, int]], trace: Callable[[Grouping], Any]) -> tuple[Grouping, Any]:
+    """The trace that takes the fewest open sizes for equal. A place is an axis and its array's rank."""
+    traces: dict[Grouping, Any] = {}
+
+    def attempt(labels: Sequence[Any]) -> Grouping | None:
+        if (grouping := tuple(map(labels.index, labels))) not in traces:
+            try:
+                traces[grouping] = trace(grouping)
+            except Exception as error:  # kernels need only work on numbers, and may fail in any way on symbols
+                if not places:
+                    raise Unwritable(str(error)) from error
+                traces[grouping] = None
+        return None if traces[grouping] is None else grouping
+
+    guesses = (
+        range(len(places)),
+        [axis for axis, _ in places],
+        [axis - ndim for axis, ndim in places],
+        [0] * len(places),
+    )
+    best = next((found for found in map(attempt, guesses) if found is not None), None)
+    if best is None:
+        raise Unwritable(_NEEDS_SIZES)
+    for count in (1, 2):
+        for apart in itertools.combinations(range(len(places)), count):
+            if len({best[at] for at in apart}) == 1 and best.count(best[apart[0]]) >= 2 * count:
+                best = attempt([-1 if at in apart else first for at, first in enumerate(best)]) or best
+    return best, traces[best]
 
 
 def _traced(op: Op, operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., Any]) -> list[Value]:
@@ -72,22 +90,16 @@ def _traced(op: Op, operands: Sequence[Value], attrs: Attrs, kernel: Callable[..
         raise Unwritable("one of its attributes is computed while the model runs")
     dims: list[Dim] = [*(ops.size(x, axis) for x, axis in opened), *(leaf for _, leaf in computed)]
     if dims and (op.needs_real_sizes or op.is_foreign):
-        raise Unwritable("it needs fixed sizes. Give the input spec a number for each axis")
-    failure = None
-    for grouping in _groupings([*((axis, x.ndim) for x, axis in opened), *[(0, 1)] * len(computed)]):
-        try:
-            jaxpr, assumed = _jaxpr(operands, attrs, kernel, grouping)
-        except Exception as error:  # kernels need only work on numbers, and may fail in any way on symbols
-            failure = error
-            continue
-        meaning = f"{op.name} was exported for other sizes than these"
-        with symbols({f"n{first}": dims[first] for first in grouping}):
-            for each, first in zip(dims, grouping, strict=True):
-                control.require_equal(each, dims[first], meaning)
-            for margin in assumed:
-                control.require(ops.as_value(dim(margin)) >= 0, meaning)
-            return write_jaxpr(jaxpr, operands)
-    raise Unwritable("it needs fixed sizes. Give the input spec a number for each axis" if dims else str(failure))
+        raise Unwritable(_NEEDS_SIZES)
+    places = [*((axis, x.ndim) for x, axis in opened), *[(0, 1)] * len(computed)]
+    grouping, (jaxpr, assumed) = _loosest(places, functools.partial(_jaxpr, operands, attrs, kernel))
+    meaning = f"{op.name} was exported for other sizes than these"
+    with symbols({f"n{first}": dims[first] for first in grouping}):
+        for each, first in zip(dims, grouping, strict=True):
+            control.require_equal(each, dims[first], meaning)
+        for margin in assumed:
+            control.require(ops.as_value(dim(margin)) >= 0, meaning)
+        return write_jaxpr(jaxpr, operands)
 
 
 def _jaxpr(operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., Any], grouping: Sequence[int]) -> Any:

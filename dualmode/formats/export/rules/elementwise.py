@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export import control, formulas
+from dualmode.formats.export import complex_numbers, control, formulas
 from dualmode.formats.export.basics import where
 from dualmode.formats.export.rules.table import writes
 from dualmode.formats.export.values import Unwritable, Value, constant, elementwise
@@ -59,6 +59,7 @@ _PLAIN: dict[str, Any] = {
     "where": lambda condition, x, y: where(ops.cast(condition, bool), x, y),
     "clip": ops.clamp,
     "signbit": formulas.signbit,
+    "digamma": lambda x: where(ops.equal(x, 0), -1 / x, formulas.digamma(x)),
     "assign": lambda x: x,
     "stop_gradient": lambda x: x,
     "replace_value": lambda x, value: value,
@@ -84,8 +85,8 @@ def _constant(*, value: Any) -> Value:
 @writes("cast")
 def _cast(x: Value, *, dtype: str) -> Value:
     target = numpy_dtype(dtype)
-    if target.kind == "c":
-        raise Unwritable("it works on complex numbers")
+    if "c" in (x.dtype.kind, target.kind):
+        return complex_numbers.converted(x, target)
     wraps = target.itemsize < 4 and is_integer(target) and x.is_float
     return ops.cast(ops.cast(x, np.int32) if wraps else x, target)
 

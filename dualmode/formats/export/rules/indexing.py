@@ -12,7 +12,7 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, formulas, running
 from dualmode.formats.export.rules import shaping
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Value, constant
+from dualmode.formats.export.values import Dim, Unwritable, Value, constant
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.ops.gathering import place_of
 
@@ -34,7 +34,9 @@ def _read_at(x: Value, *indices: Value, axes: Any) -> Value:
 
 @writes("gather_nd", checks=True)
 def _gather_nd(x: Value, index: Value) -> Value:
-    if operator.index(ops.size(index, -1)):
+    if index.shape[-1] is None:
+        raise Unwritable("the last axis of its index is open. Give it a number in the input spec")
+    if index.shape[-1]:
         return ops.gather_nd(x, index)
     return ops.expand(x, [*ops.sizes(index)[:-1], *ops.sizes(x)])
 
@@ -47,7 +49,7 @@ def _take_along_axis(x: Value, index: Value, *, axis: int, broadcast: bool) -> V
     if not broadcast:
         x = ops.sliced(x, {at: (0, size, 1) for at, size in enumerate(ops.sizes(index)) if at != axis})
         return ops.take_along(x, index, axis)
-    dims = ops.broadcast_sizes(*(Value((), x.dtype), *(ops.span(each, axis, 0, 1) for each in (x, index))))
+    dims = ops.broadcast_sizes(*(ops.span(each, axis, 0, 1) for each in (x, index)))
     x, index = (ops.expand(each, [*dims[:axis], ops.size(each, axis), *dims[axis + 1 :]]) for each in (x, index))
     return ops.take_along(x, index, axis)
 
@@ -73,6 +75,20 @@ def _one_hot(ids: Value, *, classes: Dim) -> Value:
     ids = ops.cast(ids, np.int64)
     control.require((ids >= 0) & (ids < classes), "one_hot was given an id that is not one of its classes")
     return ops.cast(ops.equal(ops.unsqueeze(ids, [-1]), ops.arange(classes)), np.float32)
+
+
+@writes("negative_pick", checks=True)
+def _negative_pick(
+    scores: Value, labels: Value, *, axis: int, ignore_index: int, mean: bool, count_ignored: bool = False
+) -> Value:
+    chosen = ops.cast(labels if labels.ndim == scores.ndim else ops.unsqueeze(labels, [axis]), np.int64)
+    is_ignored = ops.equal(chosen, ignore_index)
+    chosen = ops.where(is_ignored, 0, ops.where(chosen < 0, ops.size(scores, axis), chosen))
+    losses = ops.where(is_ignored, 0, -ops.take_along(scores, chosen, axis))
+    if not mean:
+        return losses if labels.ndim == scores.ndim else ops.squeeze(losses, [axis])
+    count = ops.product(ops.sizes(chosen)) if count_ignored else ops.reduced("Sum", ops.cast(~is_ignored, np.int64))
+    return ops.reduced("Sum", losses) / ops.as_value(ops.maximum(count, 1), losses.dtype)
 
 
 @writes("sequence_mask")

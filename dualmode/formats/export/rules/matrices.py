@@ -1,11 +1,14 @@
-"""Solvers and decompositions, as loops over columns. They suit the small matrices that models hold."""
+"""Fourier transforms as products, and solvers as loops over columns. Both suit the small sizes that models have."""
 
 from __future__ import annotations
+
+import operator
+from typing import Any
 
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export import control, formulas
+from dualmode.formats.export import complex_numbers, control, formulas
 from dualmode.formats.export.rules.layers import turned
 from dualmode.formats.export.rules.table import writes
 from dualmode.formats.export.values import Dim, Value, elementwise
@@ -67,6 +70,15 @@ def _triangular_solve(x: Value, y: Value, *, upper: bool, transpose: bool, unit:
     offsets = numbers - ops.unsqueeze(numbers, [1])
     x = ops.where(offsets >= 0 if upper else offsets <= 0, ops.where(ops.equal(offsets, 0), 1, x) if unit else x, 0)
     return _eliminated(turned(x) if transpose else x, y)[0]
+
+
+@writes("fourier")
+def _fourier(x: Value, *, kind: str, sizes: Any, axes: Any, norm: str) -> Value:
+    other = "ifft" if kind.startswith("i") else "fft"
+    passes = list(zip([other] * (len(axes) - 1) + [kind], sizes or [None] * len(axes), axes, strict=True))
+    for name, size, axis in reversed(passes) if kind in ("rfft", "ihfft") else passes:
+        x = complex_numbers.transformed(x, name, size and operator.index(size), axis, norm)
+    return x
 
 
 @writes("det")

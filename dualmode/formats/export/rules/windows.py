@@ -144,6 +144,58 @@ def _avg_pool(
     return with_channels_first(x, channels_last, pooled)
 
 
+def _windows(x: Value, tables: Sequence[Value]) -> Value:
+    """[N, C, *places, window area]. For each spatial axis, a table has the positions that each place reads."""
+    for axis, table in reversed(list(enumerate(tables, 2))):
+        x = ops.gather(x, table, axis)
+    x = ops.transpose(x, [0, 1, *range(2, x.ndim, 2), *range(3, x.ndim, 2)])
+    return ops.reshape(x, [*ops.sizes(x)[: len(tables) + 2], ops.product(ops.size(each, 1) for each in tables)])
+
+
+def _sliding_table(size: Dim, width: int, stride: int, pads: tuple[Dim, Dim], step: int = 1) -> Value:
+    count = ops.maximum(size + sum(pads) - (width - 1) * step - 1, 0) // stride + 1
+    return ops.unsqueeze(ops.arange(count) * stride - pads[0], [1]) + ops.arange(width) * step
+
+
+@writes("image_to_columns")
+def _image_to_columns(x: Value, *, window: Any, strides: Any, padding: Any, dilations: Any) -> Value:
+    x, nothing = _padded(x, list(padding))
+    tables = list(map(_sliding_table, ops.sizes(x)[2:], window, strides, nothing, dilations))
+    columns = ops.move_axes(_windows(x, tables), [-1], [2])
+    rows, channels, area, *places = ops.sizes(columns)
+    return ops.reshape(columns, [rows, channels * area, ops.product(places)])
+
+
+def _largest(x: Value, tables: Sequence[Value]) -> list[Value]:
+    """The first largest value of each window, and its flat position in its plane."""
+    values, space = _windows(x, tables), ops.sizes(x)[2:]
+    places = _windows(ops.reshape(ops.arange(ops.product(space), np.int32), [1, 1, *space]), tables)
+    chosen = ops.unsqueeze(ops.position_of("Max", values, -1), [-1])
+    both = values, ops.expand(places, ops.sizes(values))
+    return [ops.squeeze(ops.take_along(each, chosen, -1), [-1]) for each in both]
+
+
+@writes("max_pool_with_mask")
+def _max_pool_with_mask(x: Value, *, window: Any, strides: Any, padding: Any, ceil_mode: bool) -> list[Value]:
+    space, pads = ops.sizes(x)[2:], _margins(x, window, strides, _declared(x, window, strides, padding), ceil_mode)
+    tables = map(_sliding_table, space, window, strides, pads)
+    return _largest(x, [ops.clamp(table, 0, size - 1) for table, size in zip(tables, space, strict=True)])
+
+
+def _adaptive_table(size: Dim, count: Dim) -> tuple[Value, Value]:
+    """The positions of `count` windows over `size`, short ones repeating their last, and which are not repeats."""
+    numbers = ops.unsqueeze(ops.arange(count), [1])
+    starts, stops = numbers * size / count, ((numbers + 1) * size + count - 1) / count
+    table = starts + ops.arange(size // count + 2)
+    return ops.minimum(table, stops - 1), table < stops
+
+
+@writes("adaptive_max_pool")
+def _adaptive_max_pool(x: Value, *, sizes: Any) -> list[Value]:
+    pairs = zip(ops.sizes(x)[2:], sizes, strict=True)
+    return _largest(x, [_adaptive_table(size, size if count is None else count)[0] for size, count in pairs])
+
+
 @writes("adaptive_avg_pool")
 def adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
     def pooled(x: Value) -> Value:
@@ -163,10 +215,7 @@ def adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
 def _averaged(x: Value, axis: int, count: Dim) -> Value:
     if count == 1:
         return ops.reduced("Mean", x, [axis], keepdims=True)
-    size, numbers = ops.size(x, axis), ops.unsqueeze(ops.arange(count), [1])
-    starts, stops = numbers * size / count, ((numbers + 1) * size + count - 1) / count
-    table, rest = starts + ops.arange(size // count + 2), range(2, x.ndim - axis + 1)
-    windows = ops.where(ops.unsqueeze(table < stops, rest), ops.gather(x, ops.minimum(table, stops - 1), axis), 0)
-    return ops.reduced("Sum", windows, [axis + 1]) / ops.along(
-        ops.cast(ops.ravel(stops - starts), x.dtype), axis, x.ndim
-    )
+    table, is_real = _adaptive_table(ops.size(x, axis), count)
+    windows = ops.where(ops.unsqueeze(is_real, range(2, x.ndim - axis + 1)), ops.gather(x, table, axis), 0)
+    counts = ops.reduced("Sum", ops.cast(is_real, x.dtype), [1])
+    return ops.reduced("Sum", windows, [axis + 1]) / ops.along(counts, axis, x.ndim)
