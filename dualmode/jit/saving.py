@@ -17,6 +17,7 @@ from dualmode.core.context import eagerly
 from dualmode.core.function import FunctionFrame
 from dualmode.formats.native import model_file
 from dualmode.formats.saved_model import Method, SavedModel
+from dualmode.formats.saving import Format, is_paddle, write_for_paddle
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import PathLike
 from dualmode.jit import self_check, sublayers
@@ -39,6 +40,7 @@ def save(
     path: PathLike,
     input_spec: Sequence[Any] | None = None,
     *,
+    format: Format = "dualmode",
     example_inputs: Sequence[Any] | None = None,
     check: bool = True,
     metadata: Any = None,
@@ -55,10 +57,18 @@ def save(
 
     Unless `check` is False, the file is first compared with eager, on made-up inputs and on `example_inputs`, which
     has a value for each argument. If they differ, or the code cannot be captured, nothing is written.
+
+    With `format="paddle"`, the eval mode of `forward` goes to `<path>.pdmodel` and `<path>.pdiparams`, which Paddle 2.6
+    and later run. An op that Paddle cannot hold raises `ExportError`.
     """
     file = model_file.file_for_prefix(path)
     if unknown := sorted(configs.keys() - _LAYOUT_OPTIONS):
         raise ValueError(f"jit.save has no option {', '.join(unknown)}.")
+    if is_paddle(format):
+        _require_only_forward(layer, metadata, skip_forward)
+        model = forward_alone(layer, input_spec, example_inputs, output_spec, check, with_hook)
+        with eagerly():
+            return write_for_paddle(model, path, check, example_inputs)
     with eagerly():
         exports = {} if skip_forward else _forward(layer, input_spec, example_inputs, output_spec, with_hook)
         exports.update(_other_exports(layer) if isinstance(layer, Layer) else {})
@@ -66,6 +76,16 @@ def save(
             metadata = layer.metadata
         capturing = functools.partial(_captured, metadata=metadata, trains=True)
         model_file.write_bytes(_checked(capturing, exports, _layer_of(layer), example_inputs, check)[0], file)
+
+
+def _require_only_forward(layer: Any, metadata: Any, skip_forward: bool) -> None:
+    if metadata is not None or skip_forward:
+        raise ValueError("Paddle's format holds only `forward`, so it takes neither metadata nor skip_forward.")
+    if isinstance(layer, Layer) and (others := list(_other_exports(layer))):
+        warn_at_user_line(
+            f"Paddle's format holds only `forward`, so {', '.join(others)} is left out. "
+            f"Save it under a prefix of its own, as in jit.save(layer.{others[0]}, ...)."
+        )
 
 
 def forward_alone(

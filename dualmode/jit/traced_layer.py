@@ -17,8 +17,8 @@ from dualmode.core.frame import depends_on_shapes_only
 from dualmode.core.function import Function, FunctionFrame
 from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor, wrap
-from dualmode.formats.native import model_file
 from dualmode.formats.saved_model import SavedModel, flat_method
+from dualmode.formats.saving import Format, write_at_prefix
 from dualmode.foundation import nests
 from dualmode.foundation.errors import ShapeError, TraceWarning
 from dualmode.foundation.sites import warn_at_user_line
@@ -129,11 +129,19 @@ class TracedLayer:
             return [output.numpy() for output in function(arguments)]
 
     def save_inference_model(
-        self, path: PathLike, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
+        self,
+        path: PathLike,
+        feed: Sequence[int] | None = None,
+        fetch: Sequence[int] | None = None,
+        *,
+        format: Format = "dualmode",
     ) -> None:
-        """Write the test-mode trace to `<path>.dualmode`. `feed` and `fetch` choose inputs and outputs by position."""
+        """Write the test-mode trace to `<path>.dualmode`. `feed` and `fetch` choose inputs and outputs by position.
+
+        `format` is as for `jit.save`.
+        """
         with eagerly():
-            model_file.write(self._inference_model(feed, fetch), model_file.file_for_prefix(path))
+            write_at_prefix(self._inference_model(feed, fetch), path, format)
 
     def _inference_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> SavedModel:
         function = _select(self._function(training=False), feed, fetch)

@@ -10,8 +10,8 @@ from dualmode.core.dispatch import random_state
 from dualmode.core.function import Function
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.formats.loading import read_named
-from dualmode.formats.native import model_file
 from dualmode.formats.saved_model import Method, SavedModel, flat_method
+from dualmode.formats.saving import Format, is_paddle, write_at_prefix
 from dualmode.foundation import collector
 from dualmode.foundation.nests import listed
 from dualmode.io.paths import PathLike
@@ -65,14 +65,19 @@ def save_inference_model(
     program: Program | None = None,
     clip_extra: bool = True,
     legacy_format: bool = False,
+    *,
+    format: Format = "dualmode",
 ) -> None:
-    """Write the ops from `feed_vars` to `fetch_vars`, in test mode and with their weights, to `<prefix>.dualmode`."""
-    if legacy_format:
-        raise NotImplementedError("dualmode writes only its own format. Leave legacy_format as False.")
+    """Write the ops from `feed_vars` to `fetch_vars`, in test mode and with their weights, to `<prefix>.dualmode`.
+
+    `format="paddle"` writes `<prefix>.pdmodel` and `<prefix>.pdiparams`, which Paddle 2.6 and later run.
+    """
+    if legacy_format and not is_paddle(format):
+        raise NotImplementedError("legacy_format is a form of Paddle's files. Pass format='paddle', or leave it False.")
     names = [variable.name for variable in listed(feed_vars)]
     model = inference_model(program or default_main_program(), names, listed(fetch_vars))
     with eagerly():
-        model_file.write(model, model_file.file_for_prefix(path_prefix))
+        write_at_prefix(model, path_prefix, format)
 
 
 def as_program(model: SavedModel) -> list[Any]:

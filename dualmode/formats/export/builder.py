@@ -29,10 +29,14 @@ class Builder(abc.ABC):
     title: ClassVar[str]
     #: The ops for which the format has a better form than the portable one.
     rules: ClassVar[Table]
+    #: Whether its files are trained further, so that no weight may be stored in another layout.
+    keeps_weights: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self.scopes: list[Scope] = []
         self.label = ""
+        #: The Value of each tensor in the function's state.
+        self.state: list[Value] = []
 
     @abc.abstractmethod
     def write(self, kind: str, inputs: Sequence[Value], result: Value, attrs: dict[str, Any]) -> Value:

@@ -39,7 +39,7 @@ def exported(function: Function, builder: Builder, shapes: Sequence[Any] | None 
     """The function as steps of the builder's format. `shapes` replaces those that its arguments declare."""
     declared = shapes or [var.aval.shape for var in function.arguments]
     inputs = [Value(shape, var.aval.dtype, var.name) for shape, var in zip(declared, function.arguments, strict=True)]
-    state = [constant(Mode.eager.read(tensor)) for tensor in function.state]
+    state = builder.state = [constant(Mode.eager.read(tensor)) for tensor in function.state]
     for value, tensor in zip(state, function.state, strict=True):
         value.name = tensor.name if tensor.persistable else ""
     count = len(function.graph.outputs) - len(function.writes)

@@ -5,8 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from dualmode.io.paths import PathLike, require_file_name
+
 PROGRAM_SUFFIXES = (".json", ".pdmodel")
 _WEIGHTS_SUFFIX = ".pdiparams"
+#: After the name of the weights, for the file that has their `state_dict` keys.
+NOTES_SUFFIX = ".info"
 #: What 1.x users called the two files.
 _PROGRAM_NAMES = ("__model__", "model")
 _WEIGHTS_NAMES = ("__params__", "params", "__variables__")
@@ -32,6 +36,13 @@ def is_program(file: Path) -> bool:
 def prefix_of(path: str) -> str:
     stem, suffix = os.path.splitext(path)
     return stem if suffix in PROGRAM_SUFFIXES else path
+
+
+def pair_at(prefix: PathLike) -> tuple[Path, Path]:
+    """The protobuf program and the weights that are saved under a prefix."""
+    path = require_file_name(prefix)
+    stem = path.name.removesuffix(".pdmodel")
+    return path.with_name(stem + ".pdmodel"), path.with_name(stem + _WEIGHTS_SUFFIX)
 
 
 def programs_at(prefix: str) -> list[Path]:

@@ -10,7 +10,7 @@ _MESSAGES = {
     "Program": "1 blocks Block*, 4 version Version, 5 op_versions bytes",
     "Version": "1 number int64",
     "Block": "1 index int32, 2 parent int32, 3 variables Variable*, 4 ops Op*",
-    "Variable": "1 name string, 2 type Type, 3 persistable bool",
+    "Variable": "1 name string, 2 type Type, 3 persistable bool, 4 is_fed bool",
     "Type": "1 kind int32, 3 dense Holder, 4 array Holder",
     "Holder": "1 tensor Layout, 2 lod_level int32",
     "Layout": "1 dtype int32, 2 shape int64*",
@@ -34,12 +34,13 @@ _PACKAGE = "dualmode.formats.paddle"
 
 
 @functools.cache
-def program_message() -> Any:
+def program_message(syntax: str = "proto3") -> Any:
+    """Write with "proto2", as Paddle requires fields that proto3 leaves out when they are 0."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
     kinds = descriptor_pb2.FieldDescriptorProto
     # Paddle writes proto2. The bytes are the same, and only proto3 refuses a string that is not UTF-8.
-    file = descriptor_pb2.FileDescriptorProto(name="paddle_program.proto", package=_PACKAGE, syntax="proto3")
+    file = descriptor_pb2.FileDescriptorProto(name="paddle_program.proto", package=_PACKAGE, syntax=syntax)
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
         for number, name, kind in map(str.split, fields.split(",")):

@@ -12,7 +12,7 @@ from dualmode.formats.export import control, formulas
 from dualmode.formats.export.rules.elementwise import sigmoid, tanh
 from dualmode.formats.export.rules.reductions import widened
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Value, constant, elementwise
+from dualmode.formats.export.values import Dim, Value, building, constant, elementwise
 from dualmode.ops.recurrence import CELLS
 
 
@@ -87,7 +87,8 @@ def _valid_steps(lengths: Value, *, steps: Dim) -> Value:
 
 
 def _times(x: Value, weight: Value) -> Value:
-    return ops.matmul(x, turned(weight) if weight.known is None else constant(weight.known.T))
+    is_kept = weight.known is None or building.get().keeps_weights
+    return ops.matmul(x, turned(weight) if is_kept else constant(np.transpose(weight.known)))
 
 
 def next_states(cell: str, projected: Value, states: Sequence[Value], weights: Sequence[Value]) -> list[Value]:

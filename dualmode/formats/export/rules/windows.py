@@ -57,7 +57,7 @@ def _conv(
 
 
 @writes("conv_transpose")
-def _conv_transpose(
+def conv_transpose(
     x: Value,
     weight: Value,
     *bias: Value,

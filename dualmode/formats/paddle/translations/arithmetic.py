@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode import linalg
 from dualmode import tensor as T
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
@@ -158,6 +159,21 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor, transpose_weight: bool = Fal
 @translates("addmm", "start:Input x:X y:Y", renamed="Alpha:alpha Beta:beta")
 def addmm(start: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0) -> Tensor:
     return T.addmm(start, x, y, beta, alpha)
+
+
+@translates("inverse", "x:Input", "Output")
+def inverse(x: Tensor) -> Tensor:
+    return linalg.inv(x)
+
+
+@translates("cholesky")
+def cholesky(x: Tensor, upper: bool = False) -> Tensor:
+    return linalg.cholesky(x, upper)
+
+
+@translates("old:determinant pir:det", "x:Input")
+def determinant(x: Tensor) -> Tensor:
+    return linalg.det(x)
 
 
 @translates("einsum", "operands:Operands")
