@@ -54,23 +54,24 @@ def _truth(condition: Value) -> Value:
     return ops.cast(ops.reshape(condition, ()), bool)
 
 
-def _merged(first: Shape, second: Shape) -> Shape:
-    if len(first) != len(second):
-        raise Unwritable(f"one of its values has {len(first)} axes on one path and {len(second)} on another")
-    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
+def _merged(first: Value, second: Value) -> Shape:
+    if (first.ndim, first.dtype) != (second.ndim, second.dtype):
+        paths = (f"{each.dtype} with {each.ndim} axes" for each in (first, second))
+        raise Unwritable("one of its values is {} on one path, and {} on another".format(*paths))
+    return tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
 
 
 def branch(condition: Value, if_true: Body, if_false: Body) -> list[Value]:
     condition = _truth(condition)
     if condition.known is not None:
         return list((if_true if condition.known.item() else if_false)())
-    # The last result is there to carry a branch's guards, also when nothing reads the others.
+    # A first result is there to carry a branch's guards, also when nothing reads the others.
     blocks = [block_of(lambda body=body: [constant(True), *body()]) for body in (if_true, if_false)]
     if not (is_guarded := any(each.outputs[0].known is None for each in blocks)):
         for each in blocks:
             del each.outputs[0]
     pairs = zip(blocks[0].outputs, blocks[1].outputs, strict=True)
-    results = [Value(_merged(a.shape, b.shape), a.dtype) for a, b in pairs]
+    results = [Value(_merged(a, b), a.dtype) for a, b in pairs]
     results = building.get().write_if(condition, blocks[0], blocks[1], results) if results else []
     if is_guarded:
         require(results.pop(0), "a check in a branch failed")
@@ -87,7 +88,7 @@ def loop(condition: Value, carried: Sequence[Value], body: Body) -> list[Value]:
 
     while True:  # a size that a turn changes is opened, and the body written again
         block = block_of(turn, [Value(shape, each.dtype) for shape, each in zip(shapes, carried, strict=True)])
-        settled = [_merged(shape, each.shape) for shape, each in zip(shapes, block.outputs[1:], strict=True)]
+        settled = [_merged(*pair) for pair in zip(block.inputs, block.outputs[1:], strict=True)]
         if settled == shapes:
             results = [Value(each.shape, each.dtype) for each in block.inputs]
             return building.get().write_loop(_truth(condition), list(carried), block, results)

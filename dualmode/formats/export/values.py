@@ -203,6 +203,7 @@ def elementwise(kind: str, *operands: Any) -> Value:
     """A basic op that broadcasts. Numbers take the dtype of the other operands."""
     dtype = next(each.dtype for each in operands if isinstance(each, Value))
     inputs = [each if isinstance(each, Value) else constant(each, dtype) for each in operands]
-    assert all(each.dtype == dtype for each in inputs), (kind, inputs)
+    if any(each.dtype != dtype for each in inputs):
+        raise Unwritable("its operands have different dtypes")
     shape = broadcast_shape(*(each.shape for each in inputs))
     return building.get().basic(kind, inputs, shape, bool if kind in _PREDICATES else dtype)

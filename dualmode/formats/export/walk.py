@@ -33,6 +33,13 @@ _LINEAR = frozenset(
     ("assign", "concat", "stack", "split", "unstack", "gather", "flip", "roll", "expand", "sum", "mean")
 )
 _TAKE_COMPLEX = frozenset(("fourier", "cast", "run_program"))
+#: Given integers, these promote and round as JAX does, which only their primitives tell.
+_FOR_FLOATS = frozenset(
+    """exp log sqrt sin cos tan asin acos atan sinh cosh asinh acosh atanh tanh sigmoid erf digamma divide mean variance
+    logsumexp leaky_relu prelu rrelu elu gelu silu hardswish hardtanh softmax log_softmax dropout batch_norm layer_norm
+    group_norm avg_pool adaptive_avg_pool resize grid_sample roi_align negative_pick linspace solve inverse det slogdet
+    triangular_solve cholesky""".split()  # noqa: SIM905
+)
 
 
 def exported(function: Function, builder: Builder, shapes: Sequence[Any] | None = None) -> Block:
@@ -128,8 +135,9 @@ def _write_node(node: Node, operands: list[Value], attrs: Attrs) -> list[Value]:
             reasons.append(error)
             del guards[count:]
         else:
-            assert [each.dtype for each in results] == [var.aval.dtype for var in node.outputs], (op, results)
-            return results
+            if [each.dtype for each in results] == [var.aval.dtype for var in node.outputs]:
+                return results
+            reasons.append(Unwritable("its results would have other dtypes"))
     raise reasons[0]
 
 
@@ -143,7 +151,8 @@ def _ways(op: Op, operands: list[Value], attrs: Attrs) -> Iterator[Callable[[], 
         return [*results, *generator]
 
     is_real = not any(each.dtype.kind == "c" for each in operands)
-    for rule in (table[op.name] for table in (building.get().rules, PORTABLE) if op.name in table):
+    tables = () if op.name in _FOR_FLOATS and not operands[0].is_float else (building.get().rules, PORTABLE)
+    for rule in (table[op.name] for table in tables if op.name in table):
         if is_real or op.name in _TAKE_COMPLEX:
             yield functools.partial(by_rule, rule, *operands)
         elif op.is_view or op.name in _LINEAR:

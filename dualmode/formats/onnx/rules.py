@@ -215,7 +215,7 @@ def _roi_align(
     x: Value, boxes: Value, counts: Value, *, sizes: Any, scale: float, samples: int, aligned: bool
 ) -> Value:
     prefer_opset(16)
-    only_if(x.dtype == boxes.dtype)
+    only_if(x.dtype == boxes.dtype and opset() < 22)  # ONNX Runtime lacks the later one
     ends, count = ops.cumsum(ops.cast(counts, np.int64), 0), ops.size(boxes, 0)
     control.require_equal(ops.gather(ends, -1, 0), count, "boxes_num does not add up to the number of boxes")
     images = ops.reduced("Sum", ops.cast(ops.unsqueeze(ops.arange(count), [1]) >= ends, np.int64), [1])

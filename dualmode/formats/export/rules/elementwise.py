@@ -13,19 +13,10 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import complex_numbers, control, formulas
 from dualmode.formats.export.basics import where
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Unwritable, Value, constant, elementwise
+from dualmode.formats.export.values import Value, constant, elementwise
 from dualmode.foundation.dtypes import is_integer, numpy_dtype
 
 sigmoid, tanh = functools.partial(elementwise, "Sigmoid"), functools.partial(elementwise, "Tanh")
-
-
-def _of_floats(kind: str) -> Any:
-    def write(x: Value) -> Value:
-        if not x.is_float:
-            raise Unwritable("its input is not a float")
-        return elementwise(kind, x)
-
-    return write
 
 
 def _rounded(kind: str, x: Value) -> Value:
@@ -33,7 +24,7 @@ def _rounded(kind: str, x: Value) -> Value:
 
 
 for _name in "exp log sqrt sin cos tan asin acos atan sinh cosh asinh acosh atanh tanh sigmoid erf".split():  # noqa: SIM905
-    writes(_name)(_of_floats(_name.title()))
+    writes(_name)(functools.partial(elementwise, _name.title()))
 for _name in ("floor", "ceil", "round"):
     writes(_name)(functools.partial(_rounded, _name.title()))
 
@@ -48,6 +39,7 @@ _PLAIN: dict[str, Any] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
+    "divide": operator.truediv,
     "maximum": ops.maximum,
     "minimum": ops.minimum,
     "equal": ops.equal,
@@ -103,13 +95,6 @@ def _expect_shape(x: Value, *, shape: Any, message: str) -> Value:
     for size, wanted in zip(ops.sizes(x), shape, strict=False):
         control.require_equal(size, size if wanted is None else wanted, message)
     return constant(True)
-
-
-@writes("divide")
-def _divide(x: Value, y: Value) -> Value:
-    if not x.is_float:
-        raise Unwritable("its input is not a float")
-    return x / y
 
 
 def _divisor(y: Value) -> Value:

@@ -11,7 +11,7 @@ import numpy as np
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, formulas
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Unwritable, Value
+from dualmode.formats.export.values import Dim, Value
 from dualmode.foundation.dtypes import numpy_dtype
 
 
@@ -20,8 +20,6 @@ def widened(x: Value) -> Value:
 
 
 def _reduce(kind: str, x: Value, *, axes: Any, keepdim: bool) -> Value:
-    if kind == "Mean" and not x.is_float:
-        raise Unwritable("its input is not a float")
     return ops.cast(ops.reduced(kind, widened(x), axes, keepdim), x.dtype)
 
 
@@ -33,8 +31,6 @@ writes("all")(lambda x, *, axes, keepdim: ops.all_of(x, axes, keepdim))
 
 @writes("variance")
 def _variance(x: Value, *, axes: Any, keepdim: bool, correction: float) -> Value:
-    if not x.is_float:
-        raise Unwritable("its input is not a float")
     wide = widened(x)
     centered = wide - ops.reduced("Mean", wide, axes, True)
     count = ops.product(ops.sizes(x) if axes is None or not x.ndim else (ops.size(x, axis) for axis in axes))
@@ -95,8 +91,6 @@ def _kthvalue(x: Value, *, k: Dim, axis: int, keepdim: bool) -> list[Value]:
 
 @writes("logsumexp")
 def _logsumexp(x: Value, *, axes: Any, keepdim: bool) -> Value:
-    if not x.is_float:
-        raise Unwritable("its input is not a float")
     peak = ops.reduced("Max", x, axes, True)
     peak = ops.where(formulas.isfinite(peak), peak, 0)
     total = formulas.log(ops.reduced("Sum", formulas.exp(x - peak), axes, True)) + peak
