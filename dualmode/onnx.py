@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from dualmode.core.context import eagerly
 from dualmode.io.paths import PathLike
-from dualmode.jit.exporting import function_to_export
+from dualmode.jit.exporting import function_to_export, model_to_export
 
-__all__ = ["export"]
+if TYPE_CHECKING:
+    from dualmode.formats.onnx.quantizing import QuantizationReport
+
+__all__ = ["export", "quantize"]
 
 
 def export(
@@ -39,3 +42,30 @@ def export(
     function, examples = function_to_export(layer, input_spec, example_inputs, output_spec, check)
     with eagerly():
         writer.write(function, file, opset_version, check, examples)
+
+
+def quantize(
+    layer: Any,
+    path: PathLike,
+    calibration: Iterable[Any],
+    input_spec: Sequence[Any] | None = None,
+    opset_version: int | None = None,
+    *,
+    output_spec: Sequence[Any] | None = None,
+) -> QuantizationReport:
+    """Like `export`, with convolutions, dense layers and embeddings in int8. Returns the size, speed and gap to float.
+
+    `calibration` has real inputs, from which the activations' ranges are taken. Each is a batch: an array, or for
+    several arguments a list of them or a dict by name. Without an `input_spec`, the first gives it.
+    """
+    from dualmode.formats.onnx import quantizing, writer
+
+    file = writer.file_for_prefix(path)
+    writer.require_opset(opset_version)
+    if hasattr(calibration, "shape"):
+        raise TypeError("calibration takes several batches. For a single array, pass [array].")
+    calls = [each if isinstance(each, (list, tuple, Mapping)) else [each] for each in calibration]
+    examples = calls[0] if calls and not isinstance(calls[0], Mapping) else None
+    model = model_to_export(layer, input_spec, examples, output_spec, check=True)
+    with eagerly():
+        return quantizing.write(model.exportable(), file, [model.arrays_of(each) for each in calls], opset_version)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from dualmode.core.feeds import checked_array
 from dualmode.core.function import Function
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
-from dualmode.foundation.errors import ExportError
+from dualmode.foundation.errors import ExportError, SpecError
 
 
 @dataclasses.dataclass
@@ -52,11 +52,19 @@ class SavedModel:
 
     def flat_arguments(self, examples: Sequence[Any] | None) -> list[np.ndarray] | None:
         """An array for each argument of `exportable`, from a value for each of `forward`."""
-        if examples is None:
-            return None
+        return None if examples is None else self.arrays_of(examples)
+
+    def arrays_of(self, call: Sequence[Any] | Mapping[str, Any]) -> list[np.ndarray]:
+        """Likewise, or from a dict by the names of the model's inputs."""
         method = self.require_method("forward")
-        pairs = zip(bind(method.parameters, examples, {}), method.variants["eval"].function.arguments, strict=True)
-        return [checked_array(value, var.name, var) for value, var in pairs]
+        declared = method.variants["eval"].function.arguments
+        if not isinstance(call, Mapping):
+            values = bind(method.parameters, call, {})
+        elif set(call) == {var.name for var in declared}:
+            values = [call[var.name] for var in declared]
+        else:
+            raise SpecError(f"The model's inputs are {[var.name for var in declared]}, not {list(call)}.")
+        return [checked_array(value, var.name, var) for value, var in zip(values, declared, strict=True)]
 
 
 def flat_method(function: Function) -> Method:

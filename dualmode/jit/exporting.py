@@ -9,26 +9,30 @@ from typing import Any
 from dualmode.core.context import eagerly
 from dualmode.core.function import Function
 from dualmode.formats.loading import read_model
+from dualmode.formats.saved_model import SavedModel
 from dualmode.jit import saving
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.static.inference_io import inference_model
 from dualmode.static.program import Program
 
 
+def model_to_export(
+    source: Any, input_spec: Sequence[Any] | None, examples: Any, output_spec: Sequence[Any] | None, check: bool
+) -> SavedModel:
+    if isinstance(source, Program):
+        if not output_spec or input_spec is None:
+            raise ValueError("To export a Program, pass its feeds as input_spec and its fetches as output_spec.")
+        return inference_model(source, [getattr(each, "name", each) for each in input_spec], output_spec)
+    if isinstance(source, (str, os.PathLike)):
+        with eagerly():
+            source = TranslatedLayer(read_model(source))
+    return saving.forward_alone(source, input_spec, examples, output_spec, check)
+
+
 def function_to_export(
     source: Any, input_spec: Sequence[Any] | None, examples: Any, output_spec: Sequence[Any] | None, check: bool
 ) -> tuple[Function, list[Any] | None]:
     """The function, and the examples as its flat arguments."""
-    if isinstance(source, Program):
-        if not output_spec or input_spec is None:
-            raise ValueError(
-                "To export a Program, pass the variables to feed as input_spec and to fetch as output_spec."
-            )
-        model = inference_model(source, [getattr(each, "name", each) for each in input_spec], output_spec)
-    else:
-        if isinstance(source, (str, os.PathLike)):
-            with eagerly():
-                source = TranslatedLayer(read_model(source))
-        model = saving.forward_alone(source, input_spec, examples, output_spec, check)
+    model = model_to_export(source, input_spec, examples, output_spec, check)
     with eagerly():
         return model.exportable(), model.flat_arguments(examples)

@@ -204,12 +204,16 @@ def _with_axes(kind: str, result: Value, x: Value, *, axes: Any, since: int = 13
 def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) -> Value:
     if kind == "ReduceMean" and keepdims and x.ndim > 2 and axes == tuple(range(2, x.ndim)) and x.dtype == np.float32:
         return node("GlobalAveragePool", [x], result)
-    return _with_axes(kind, result, x, axes=axes, since=13 if kind == "ReduceSum" else 18, keepdims=int(keepdims))
+    found = _with_axes(kind, result, x, axes=axes, since=13 if kind == "ReduceSum" else 18, keepdims=int(keepdims))
+    if kind in ("ReduceMax", "ReduceMin") and x.is_float:  # ONNX Runtime may pass over a NaN
+        return ops.where(ops.any_of(formulas.isnan(x), axes, keepdims), np.nan, found)
+    return found
 
 
 @_spells("ArgMax", "ArgMin")
 def _position(kind: str, result: Value, x: Value, *, axis: int) -> Value:
-    return node(kind, [x], result, axis=axis, keepdims=0)
+    keys = ops.where(formulas.isnan(x), np.inf if kind == "ArgMax" else -np.inf, x) if x.is_float else x
+    return node(kind, [keys], result, axis=axis, keepdims=0)
 
 
 @_spells("Flip")

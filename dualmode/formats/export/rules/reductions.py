@@ -20,7 +20,11 @@ def widened(x: Value) -> Value:
 
 
 def _reduce(kind: str, x: Value, *, axes: Any, keepdim: bool) -> Value:
-    return ops.cast(ops.reduced(kind, widened(x), axes, keepdim), x.dtype)
+    found = ops.reduced(kind, widened(x), axes, keepdim)
+    if kind == "Mean" and x.ndim:  # of no elements it is NaN, where a runtime may give 0
+        count = ops.product(ops.size(x, axis) for axis in (range(x.ndim) if axes is None else axes))
+        found = found if isinstance(count, int) and count else found + 0 / ops.as_value(count, found.dtype)
+    return ops.cast(found, x.dtype)
 
 
 for _name, _kind in {"sum": "Sum", "mean": "Mean", "prod": "Prod", "amax": "Max", "amin": "Min"}.items():
