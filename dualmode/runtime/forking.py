@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
 import os
 
@@ -26,13 +27,20 @@ def require_xla() -> None:
     xla.is_started = True
 
 
+def never_free(value: object) -> None:
+    """For what owned threads before a fork. Freeing it in the child, even at exit, would wait for them for ever."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
 def _finish_running_work() -> None:
     if xla.is_started and not xla.is_lost:
         jax.block_until_ready(jax.live_arrays())
 
 
 def _lose_xla() -> None:
-    xla.is_lost = xla.is_started
+    if xla.is_started and not xla.is_lost:
+        xla.is_lost = True
+        never_free(jax.local_devices()[0].client)
 
 
 if hasattr(os, "register_at_fork"):
