@@ -149,9 +149,15 @@ def _cast(kind: str, result: Value, x: Value) -> Value:
     return node(kind, [x], result, to=result.dtype)
 
 
-@_spells("Fmod")
-def _fmod(kind: str, result: Value, x: Value, y: Value) -> Value:
-    return node("Mod", [x, y], result, fmod=1)
+@_spells("Div", "Mod", "Fmod")
+def _divide(kind: str, result: Value, x: Value, y: Value) -> Value:
+    name, attrs = ("Mod", {"fmod": 1}) if kind == "Fmod" else (kind, {})
+    if y.dtype.kind != "i" or (y.known is not None and (y.known != -1).all()):
+        return node(name, [x, y], result, **attrs)
+    # The least integer divided by -1 would kill the process.
+    negates = ops.equal(y, -1)
+    result = node(name, [x, ops.where(negates, 1, y)], result, **attrs)
+    return ops.where(negates, -result, result) if kind == "Div" else result
 
 
 @_spells("LessOrEqual")
