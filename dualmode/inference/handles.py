@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dualmode.foundation.dtypes import numpy_dtype
+from dualmode.inference.config import EngineReport
 
 DataType = enum.Enum("DataType", "FLOAT32 INT64 INT32 UINT8 INT8 FLOAT16 BOOL FLOAT64 BFLOAT16", start=0)
 
@@ -21,6 +23,9 @@ def get_num_bytes_of_data_type(dtype: DataType) -> int:
 class Held(threading.local):
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
+        #: For those that hold sequences, the lengths at each level.
+        self.lengths: dict[str, list[list[int]]] = {}
+        self.report: EngineReport | None = None
 
 
 class Tensor:
@@ -34,20 +39,22 @@ class Tensor:
 
     def copy_from_cpu(self, data: np.ndarray) -> None:
         """Set the input, for this thread's next `run`."""
-        self._held.arrays.pop(self._name, None)  # a refused array must not leave an earlier request's in place
         if not isinstance(data, np.ndarray):
+            self._held.arrays.pop(self._name, None)  # a refused array must not leave an earlier request's in place
             raise TypeError(f"copy_from_cpu takes a NumPy array for {self._name!r}, not a {type(data).__name__}.")
         self._held.arrays[self._name] = np.array(data, order="C")
 
     def share_external_data(self, data: Any) -> None:
         """Set the input from a tensor or an array, as it is now."""
         self.copy_from_cpu(np.asarray(data))
+        if hasattr(data, "recursive_sequence_lengths"):
+            self._held.lengths[self._name] = data.recursive_sequence_lengths()
 
     def copy_to_cpu(self) -> np.ndarray:
         """A copy of the contents."""
-        if self._name not in self._held.arrays:
+        if (array := self._held.arrays.get(self._name)) is None:
             raise RuntimeError(f"{self._name!r} has no value in this thread. Set the inputs and call run() first.")
-        return np.array(self._held.arrays[self._name])
+        return array.copy()
 
     def shape(self) -> list[int]:
         """The shape of the contents; without any, the declared shape, with -1 for an open size."""
@@ -58,8 +65,14 @@ class Tensor:
         return DataType[self._declared.dtype.name.upper()]
 
     def lod(self) -> list[list[int]]:
-        return []
+        """For each level, the offsets at which its sequences start, and the end of the last."""
+        return [[0, *itertools.accumulate(level)] for level in self._held.lengths.get(self._name, ())]
 
     def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
-        if lod:
-            raise NotImplementedError("The Predictor takes no LoD. Run this model with load_inference_model.")
+        """Cut the input's rows into sequences at these offsets, for this thread's runs from now on."""
+        from dualmode.static.scope import DenseTensor  # most models never need `static`
+
+        self._held.lengths.pop(self._name, None)
+        checked = DenseTensor()
+        checked.set_lod(lod)
+        self._held.lengths[self._name] = checked.recursive_sequence_lengths()

@@ -140,7 +140,9 @@ def lay_out_weights(frozen: Frozen) -> None:
         frozen.nodes[position] = dataclasses.replace(node, op=op, inputs=inputs, attrs=tuple(attrs.items()))
 
 
-PASSES = (inline_calls, fold_constants, fold_batch_norms, lay_out_weights)
+#: These suit either engine.
+COMMON_PASSES = (inline_calls, fold_constants, fold_batch_norms)
+PASSES = (*COMMON_PASSES, lay_out_weights)
 
 
 def optimised(function: Function, steps: Sequence[Callable[[Frozen], None]] = PASSES) -> Function:

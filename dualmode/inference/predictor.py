@@ -13,38 +13,43 @@ from dualmode.capture import divergence, results, signatures
 from dualmode.capture.variants import Slot
 from dualmode.core.context import Mode, eagerly
 from dualmode.core.feeds import checked_array, require_fit
+from dualmode.core.function import Function
 from dualmode.formats.loading import read_model
-from dualmode.foundation import nests, places
+from dualmode.foundation import nests
 from dualmode.foundation.errors import ShapeError, SpecError
-from dualmode.foundation.targets import choice
-from dualmode.inference import passes
-from dualmode.inference.config import Config
-from dualmode.inference.engine import Engine
+from dualmode.inference.config import Config, EngineReport
 from dualmode.inference.handles import Held, Tensor
+from dualmode.inference.routing import Router
 from dualmode.io.paths import PathLike
+from dualmode.ops import ragged
 
 
 class Predictor:
     """A model ready to serve, from a Config or a path. Any number of threads may use one at once."""
 
     def __init__(self, config: Config | PathLike, method: str = "forward") -> None:
-        config = Config(config)
-        if not config._model:
+        self._config = config if isinstance(config, Config) else Config(config)
+        settings = Config(self._config)
+        if not settings._model:
             raise ValueError("This Config names no model. Pass it a path, or call set_model.")
         with eagerly():
-            model = read_model(config._model, config._params or None)
+            model = read_model(settings._model, settings._params or None)
         saved = model.require_method(method)
         variant = saved.variants["eval"]
         #: What `jit.save` was given as `metadata`.
         self.metadata = model.metadata
         self._parameters, self._results = saved.parameters, variant.results
-        function = passes.optimised(variant.function) if config._optimises else variant.function
-        self._engine = Engine(
-            function, config._pads_batches, places.target_unless_default(config._place) or choice.default
-        )
-        self._inputs = {var.name: var for var in function.arguments}
+        function = variant.function
         count = len(function.graph.outputs) - len(function.writes)
         self._outputs = {f"fetch_name_{index}": function.graph.outputs[index] for index in range(count)}
+        self._arguments = {var.name: var for var in function.arguments}
+        self._inputs, self._sequences = self._arguments, None
+        if _may_hold_sequences(function):
+            from dualmode.inference.sequences import Sequences  # it needs `static`
+
+            self._sequences = Sequences(function)
+            function, self._inputs = self._sequences.function, self._sequences.inputs
+        self._router = Router(function, settings)
         self._gives_only_tensors = all(
             getattr(leaf, "kind", "tensor") == "tensor" for leaf in nests.leaves(self._results)
         )
@@ -53,49 +58,89 @@ class Predictor:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """From arrays to arrays, with the arguments and the results of the saved function."""
         if kwargs and kwargs.keys() == self._inputs.keys() and not args:
-            args, kwargs = tuple(checked_array(kwargs[name], name, var) for name, var in self._inputs.items()), {}
-        outputs = self._compute(signatures.bind(self._parameters, args, kwargs))
+            values = [kwargs[name] for name in self._inputs]
+        elif (
+            not kwargs and len(args) == len(self._inputs) and (self._sequences or set(map(type, args)) == {np.ndarray})
+        ):
+            values = list(args)
+        else:
+            values = signatures.bind(self._parameters, args, kwargs)
+        outputs = self._compute(values) if self._sequences is None else self._compute_sequences(values)[0]
         if self._gives_only_tensors:
+            if type(self._results) is Slot:
+                return outputs[self._results.index]
             return nests.map_leaves(lambda leaf: outputs[leaf.index] if isinstance(leaf, Slot) else leaf, self._results)
         with eagerly():
             return divergence.on_host(results.filled(self._results, [Mode.eager.constant(each) for each in outputs]))
 
-    def _compute(self, values: Sequence[Any]) -> list[np.ndarray]:
-        pairs = zip(values, self._inputs.items(), strict=True)
-        arrays = [checked_array(value, name, var) for value, (name, var) in pairs]
+    def _compute(self, values: list[Any]) -> list[np.ndarray]:
+        """From a value for each argument."""
+        router, arrays = self._router, values
+        # Arrays of shapes and dtypes that have a route were checked when they got it.
+        signature = tuple([(each.shape, each.dtype) if type(each) is np.ndarray else None for each in values])
+        route = router.routes.get(signature)
+        if route is None:
+            pairs = zip(values, self._arguments.items(), strict=True)
+            arrays = [checked_array(value, name, var) for value, (name, var) in pairs]
+            route = router.route(arrays)
         try:
-            return self._engine.run(arrays)
+            outputs, report = router.run(route, arrays)
         except ShapeError:
             # A Paddle model's sizes are only hints, but one that a failed request contradicts is the likely cause.
-            for array, (name, var) in zip(arrays, self._inputs.items(), strict=True):
+            for array, (name, var) in zip(arrays, self._arguments.items(), strict=True):
                 require_fit(array, name, var)
             raise
+        self._fetched.report = self._config._report = report
+        return outputs
+
+    def _compute_sequences(self, values: Sequence[Any]) -> tuple[list[np.ndarray], list[list[list[int]]]]:
+        """From a value for each input, or for each argument, to the results and their lengths."""
+        assert self._sequences is not None
+        names = self._inputs if len(values) == len(self._inputs) else self._arguments
+        return self._sequences.compute(self._compute, dict(zip(names, values, strict=True)), {})
 
     def run(self, inputs: Sequence[Any] | None = None) -> Any:
         """Run on what this thread has put in the input handles. Given a list of tensors, return a list of tensors."""
-        self._fetched.arrays = {}  # after a failure, no handle may give the previous request's answer
+        fed, fetched = self._fed.arrays, self._fetched.arrays
+        fetched.clear()  # after a failure, no handle may give the previous request's answer
+        if self._sequences is not None:
+            self._fetched.lengths = {}
         if inputs is not None:
-            if not isinstance(inputs, (list, tuple)) or len(inputs) != len(self._inputs):
+            if not isinstance(inputs, (list, tuple)) or len(inputs) not in (len(self._inputs), len(self._arguments)):
                 raise TypeError(f"run takes a list with a tensor for each of the inputs {list(self._inputs)}.")
-            return [Mode.eager.constant(output) for output in self._compute(inputs)]
-        if missing := [name for name in self._inputs if name not in self._fed.arrays]:
+            outputs = self._compute(list(inputs)) if self._sequences is None else self._compute_sequences(inputs)[0]
+            return [Mode.eager.constant(output) for output in outputs]
+        if not fed.keys() >= self._inputs.keys():
+            missing = [name for name in self._inputs if name not in fed]
             raise SpecError(f"This thread has not set the inputs {missing}. Call copy_from_cpu on their handles.")
-        outputs = self._compute([self._fed.arrays[name] for name in self._inputs])
-        self._fetched.arrays = dict(zip(self._outputs, outputs, strict=True))
+        if self._sequences is None:
+            outputs = self._compute([fed[name] for name in self._inputs])
+        else:
+            outputs, lengths = self._sequences.compute(self._compute, fed, self._fed.lengths)
+            self._fetched.lengths = dict(zip(self._outputs, lengths, strict=True))
+        fetched.update(zip(self._outputs, outputs))  # noqa: B905 (the keyword costs as much as the rest of the line)
         return True
 
     def warmup(self, shapes: Sequence[Any]) -> None:
-        """Compile now. Each entry is a shape, or for several inputs a list of shapes or a dict of them by name."""
+        """Prepare the engines now, and choose one for each entry.
+
+        An entry is a shape, or for several inputs a list of shapes or a dict of them by name.
+        """
         for entry in shapes:
             if isinstance(entry, Mapping):
-                entry = [entry[name] for name in self._inputs if name in entry]
+                entry = [entry[name] for name in self._arguments if name in entry]
             if isinstance(entry, (list, tuple)) and all(isinstance(size, (int, np.integer)) for size in entry):
                 entry = [entry]
-            if not isinstance(entry, (list, tuple)) or len(entry) != len(self._inputs):
+            if not isinstance(entry, (list, tuple)) or len(entry) not in (len(self._inputs), len(self._arguments)):
                 raise ValueError(f"Each entry of warmup needs a shape for each of the inputs {list(self._inputs)}.")
-            pairs = zip(entry, self._inputs.items(), strict=True)
-            blanks = [checked_array(np.zeros(shape, var.aval.dtype), name, var) for shape, (name, var) in pairs]
-            self._engine.warm_up(tuple(blank.shape for blank in blanks))
+            declared = self._inputs if len(entry) == len(self._inputs) else self._arguments
+            pairs = zip(entry, declared.items(), strict=True)
+            given = {name: checked_array(_made_up(shape, var.aval.dtype), name, var) for shape, (name, var) in pairs}
+            self._router.warm_up(list(given.values()) if self._sequences is None else self._sequences.as_one(given))
+
+    def engine_report(self) -> EngineReport | None:
+        """The engine of this thread's latest answer, and why. None before the first."""
+        return self._fetched.report
 
     def get_input_names(self) -> list[str]:
         return list(self._inputs)
@@ -104,13 +149,13 @@ class Predictor:
         return list(self._outputs)
 
     def get_input_handle(self, name: str) -> Tensor:
-        return _handle("input", name, self._inputs, self._fed)
+        return _handle("input", name, self._arguments if name in self._arguments else self._inputs, self._fed)
 
     def get_output_handle(self, name: str) -> Tensor:
         return _handle("output", name, self._outputs, self._fetched)
 
     def clone(self) -> Predictor:
-        """A Predictor with handles of its own, which shares this one's weights and compiled code."""
+        """A Predictor with handles of its own, which shares this one's weights and engines."""
         twin = copy.copy(self)
         twin._fed, twin._fetched = Held(), Held()
         return twin
@@ -120,6 +165,17 @@ class Predictor:
 
     def try_shrink_memory(self) -> None:
         """Does nothing: memory is bounded, and compiled code is what a service needs to keep."""
+
+
+def _may_hold_sequences(function: Function) -> bool:
+    return any("@" in var.name for var in function.arguments) or any(
+        node.op is ragged.with_lengths for node in function.graph.nodes
+    )
+
+
+def _made_up(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+    """Values that most models take: ones as ids, lengths and masks, and otherwise numbers from 0 to 1."""
+    return np.asarray(np.ones(shape) if dtype.kind in "biu" else np.random.default_rng(0).random(shape), dtype)
 
 
 def _handle(role: str, name: str, atoms: Mapping[str, Any], held: Held) -> Tensor:

@@ -21,8 +21,8 @@ from tokenizers import Tokenizer
 from dualmode.inference import Predictor
 
 MAX_TEXTS, MAX_CHARACTERS = 32, 10_000
-#: Texts are padded to one of these numbers of tokens, and cut at the last. The Predictor pads the batch itself.
-LENGTHS = (16, 32, 64, 128, 256)
+#: A longer text is cut.
+MAX_TOKENS = 256
 
 
 class Request(BaseModel):
@@ -33,13 +33,12 @@ class Embedder:
     def __init__(self, prefix):
         self.predictor = Predictor(prefix)
         settings = json.loads(self.predictor.metadata["tokenizer"])
-        settings["padding"], settings["truncation"]["max_length"] = None, LENGTHS[-1]
+        settings["padding"], settings["truncation"]["max_length"] = None, MAX_TOKENS
         self.tokenizer = Tokenizer.from_str(json.dumps(settings))
 
     def tokens(self, texts):
         rows = [self.tokenizer.encode(text).ids for text in texts]
-        length = next(each for each in LENGTHS if each >= max(map(len, rows)))
-        ids, mask = np.zeros((2, len(rows), length), "int64")
+        ids, mask = np.zeros((2, len(rows), max(map(len, rows))), "int64")
         for at, row in enumerate(rows):
             ids[at, : len(row)], mask[at, : len(row)] = row, 1
         return ids, mask
@@ -76,7 +75,7 @@ def main():
     if not Path(options.model + ".dualmode").exists():
         bert.export(options.model)
     embedder = Embedder(options.model)
-    embedder.predictor.warmup([[(rows, length)] * 2 for rows in (1, 2, 4, 8) for length in LENGTHS[:3]])
+    embedder.predictor.warmup([[(1, 16)] * 2])
     uvicorn.run(make_app(embedder), host=options.host, port=options.port, access_log=False)
 
 

@@ -114,7 +114,7 @@ def test_the_plain_call_keeps_names_and_nests():
     predictor = Predictor("model")
     result = predictor(b=[1.0, 2.0], a=[3.0, 4.0])
     assert (result["sum"].tolist(), result["rows"], predictor.metadata) == ([4, 6], 2, "hi")
-    assert predictor.clone()._engine.weights is predictor._engine.weights
+    assert predictor.clone()._router is predictor._router
 
 
 def test_random_draws_stay_fresh():

@@ -1,1 +1,6 @@
 """Writing ONNX files, and running them on ONNX Runtime."""
+
+import os
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

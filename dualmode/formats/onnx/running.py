@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,24 +12,47 @@ import numpy as np
 import onnxruntime
 
 from dualmode.formats.onnx.encoding import Model
+from dualmode.runtime.forking import never_free
 
 _FATAL = 4
+#: Idle threads would otherwise spin for some 50 ms, on cores that the next model or the caller needs.
+_SPIN_MICROSECONDS = 1000
 
 
 class Session:
     """`threads` of 0 is one for each core. ONNX Runtime's errors share no base class but Exception."""
 
-    def __init__(self, model: Model | Path, threads: int = 0) -> None:
+    def __init__(self, model: Model | Path, threads: int = 0, optimises: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = _FATAL, threads
+        options.add_session_config_entry("session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS))
+        options.enable_mem_pattern = False  # it keeps a plan for every shape that it has ever seen
+        if not optimises:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         source: Any = model
-        if isinstance(model, Model):
-            #: ONNX Runtime may go on reading these.
-            self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in model.weights.values()]
-            options.add_external_initializers(list(model.weights), self._weights)
+        if isinstance(model, Model):  # the session copies the weights as it is made
+            weights = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in model.weights.values()]
+            options.add_external_initializers(list(model.weights), weights)
             source = model.proto.SerializeToString()
-        self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
-        self._names = [each.name for each in self._session.get_inputs()]
+        self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+        #: It was made before a fork, and its threads are gone.
+        self.is_lost = False
+        _sessions.add(self)
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return self._session.run(None, dict(zip(self._names, arrays, strict=True)))
+        return self._session.run(self._outputs, dict(zip(self._inputs, arrays)))  # noqa: B905 (it counts them itself)
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _lose_sessions() -> None:
+    for session in _sessions:
+        session.is_lost = True
+        never_free(session)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_lose_sessions)

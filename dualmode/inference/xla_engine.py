@@ -1,4 +1,4 @@
-"""Running one function on arrays: what a Predictor and its clones share."""
+"""Running one function on arrays with dualmode's own runtime."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MAX_SHAPES = 128
 Shapes = tuple[tuple[int, ...], ...]
 
 
-class Engine:
+class XlaEngine:
     """The function is one `run_program` op. The host drives it until a shape has earned a compile."""
 
     def __init__(self, function: Function, pads_batches: bool, target: Target | None) -> None:
@@ -62,11 +62,15 @@ class Engine:
 
     def warm_up(self, shapes: Shapes) -> None:
         """Compile for these very shapes, and for the padded ones that batches near them use."""
-        if not (self.function.writes or xla.is_lost):
-            plan = self.batched and self.batched.plan(shapes)
-            for each in (shapes, *([plan.shapes] if plan else ())):
-                if (call := self._call(each)).stage():
-                    self._compile(each, call)
+        if self.compile(shapes) and (plan := self.batched and self.batched.plan(shapes)):
+            self.compile(plan.shapes)
+
+    def compile(self, shapes: Shapes) -> bool:
+        """False if XLA cannot hold the function."""
+        if self.function.writes or xla.is_lost or not (call := self._call(shapes)).stage():
+            return False
+        self._compile(shapes, call)
+        return True
 
     def _call(self, shapes: Shapes) -> Call:
         avals = [Aval(shape, var.aval.dtype) for shape, var in zip(shapes, self.function.arguments, strict=True)]
