@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint format stub compatibility one-op gpu serve bench bench-cold bench-serving
+.PHONY: demo test test-slow lint format stub compatibility one-op gpu serve bench bench-cold bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -53,6 +53,12 @@ bench: $(VENV)/.bench .peers/paddle/.installed .peers/torch/.installed
 
 bench-cold: $(VENV)/.installed .peers/paddle/.installed
 	$(BIN)/python benchmarks/cold/compare.py --output build/bench-cold.json
+
+bench-predictor: $(VENV)/.installed .peers/paddle/.installed
+	$(BIN)/python -m compileall -q dualmode
+	$(BIN)/python benchmarks/suite/compare.py --parts serving ocr --seconds 0.25 --output build/bench-predictor.json \
+		--engines dualmode-predictor paddle-predictor onnx-runtime
+	$(BIN)/python benchmarks/suite/report.py build/bench-predictor.json
 
 bench-serving: $(VENV)/.service $(VENV)/.bench
 	$(BIN)/python benchmarks/service_load.py

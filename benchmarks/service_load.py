@@ -1,8 +1,9 @@
-"""Start the embedding service on loopback, send it a mixed load, and check every answer against ONNX Runtime."""
+"""Start the embedding service on loopback, send it a mixed load, and check every answer against a published export."""
 
 import argparse
 import concurrent.futures
 import json
+import os
 import random
 import socket
 import subprocess
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import onnxruntime
 import psutil
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
@@ -35,6 +35,9 @@ MALFORMED = [
 
 def reference_embeddings(texts):
     """From the ONNX export, one text at a time and with no padding."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read at the import
+    import onnxruntime
+
     session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     settings = Path(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")).read_bytes()
     tokenizer = Tokenizer.from_str(json.dumps(json.loads(settings) | {"padding": None}))
@@ -96,7 +99,7 @@ def main():
     wrong, failed = sum(not gap <= 1e-4 for gap in gaps), sum(status >= 500 for status in statuses)
     p50, p99 = np.percentile([each for each in times if each is not None], [50, 99]) * 1000
     print(f"{len(requests)} requests in {elapsed:.0f} s: {wrong} wrong, {failed} with a 5xx status")
-    print(f"largest gap to ONNX Runtime {max(gaps):.1e}; p50 {p50:.0f} ms, p99 {p99:.0f} ms")
+    print(f"largest gap to the published export {max(gaps):.1e}; p50 {p50:.0f} ms, p99 {p99:.0f} ms")
     print(f"server memory {before / 2**20:.0f} MiB before, {after / 2**20:.0f} MiB after")
     return int(bool(wrong or failed))
 

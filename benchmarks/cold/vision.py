@@ -50,9 +50,10 @@ def page_of_text(rng, height, width):
     return np.tile(page, (1, 3, 1, 1))
 
 
-def ocr_detector(paddle, rng, steps=20):
+def ocr_detector(paddle, rng, steps=20, configure=lambda config: None):
     inference = importlib.import_module(f"{paddle.__name__}.inference")
     config = inference.Config(str(OCR_DETECTOR / "inference.pdmodel"), str(OCR_DETECTOR / "inference.pdiparams"))
+    configure(config)
     predictor = inference.create_predictor(config)
     image = predictor.get_input_handle(predictor.get_input_names()[0])
     sides = range(256, 641, 32)  # the detector takes multiples of 32

@@ -2,31 +2,34 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 from models import WORKLOADS
+from ocr import OCR_DETECTOR
 
 HERE = Path(__file__).parent
 TRAINING = ["dualmode-eager", "dualmode-static", "dualmode-to_static", "paddle-eager", "torch-eager", "flax-jit"]
-SERVING = ["dualmode-predictor", "paddle-predictor", "onnx-runtime"]
+SERVING = ["dualmode-predictor", "paddle-predictor", "onnx-runtime", "torch-onnx"]
 MODELS = [name for name in WORKLOADS if name != "resnet50"]
-PARTS = ["training", "serving", "resnet50", "lengths", "overheads"]
+PARTS = ["training", "serving", "ocr", "resnet50", "lengths", "overheads"]
 
 
 class Bench:
     def __init__(self, options, cache):
         self.options = options
-        self.environment = os.environ | {"DUALMODE_CACHE_DIR": options.cache or cache}
+        self.environment = os.environ | {"DUALMODE_CACHE_DIR": options.cache or cache, "ORT_DISABLE_TELEMETRY": "1"}
 
     def python(self, engine):
-        peer = {"paddle": "paddle", "torch": "torch", "onnx": "torch"}.get(engine.partition("-")[0])
+        peer = {"paddle": "paddle", "torch": "torch"}.get(engine.partition("-")[0])
         return getattr(self.options, peer) if peer else sys.executable
 
     @contextlib.contextmanager
@@ -67,14 +70,15 @@ class Bench:
         }
         for _ in range(self.options.rounds):
             for engine, ask in workers.items():
-                found[engine]["ms"].append(ask("time", 0.4))
+                time.sleep(0.08)  # until the threads of the engine before have stopped spinning
+                found[engine]["ms"].append(ask("time", self.options.seconds))
         for engine, ask in workers.items():
             each = found[engine] | {"peak_mib": ask("peak_mib"), "warm_up_s": sum(starts[engine]["seconds"])}
             found[engine], times = each, each["ms"]
             print(
                 f"{label:20} {engine:19} {statistics.median(times):9.3f} ms ({min(times):.3f} to {max(times):.3f})",
                 f" first {each['first_s']:5.1f} s, of {steps}: {each['warm_up_s']:5.1f} s",
-                f" {each['peak_mib']:5.0f} MiB  {each['setting']}",
+                f" {each['peak_mib']:5.0f} MiB  {each.get('engine', each['setting'])}",
                 f"compiled by {each['settled_s']:.1f} s, in {each['compile_s']:.1f} s" if "compiles" in each else "",
                 flush=True,
             )
@@ -101,6 +105,27 @@ class Bench:
                 workers = {engine: stack.enter_context(self.worker(engine, model)) for engine in self.engines(SERVING)}
                 for batch in (1, 32):
                     found[f"{model}/{batch}"] = self.race(f"{model}/{batch}", workers, 2, batch)
+        return found
+
+    def ocr(self):
+        """Load PP-OCR's detector and run 20 image sizes, in a new process with an empty disk cache."""
+        if not OCR_DETECTOR.is_dir():
+            print(f"Skipped ocr: there is no model at {OCR_DETECTOR}.")
+            return {}
+        runs = {engine: [] for engine in ("dualmode", "paddle-onednn", "paddle-native")}
+        for _, engine in itertools.product(range(self.options.rounds), runs):
+            with tempfile.TemporaryDirectory() as cache:
+                command = [self.python(engine), HERE / "ocr.py", engine]
+                environment = self.environment | {"DUALMODE_CACHE_DIR": cache}
+                done = subprocess.run(command, capture_output=True, check=True, env=environment)
+            runs[engine].append(json.loads(done.stdout.splitlines()[-1]))
+        require_agreement("ocr", {engine: each[0] for engine, each in runs.items()})
+        found = {
+            engine: {key: statistics.median(run[key] for run in each) for key in ("import_s", "job_s")}
+            for engine, each in runs.items()
+        }
+        for engine, each in found.items():
+            print(f"ocr {engine:14} {each['job_s']:5.2f} s, after an import of {each['import_s']:.2f} s", flush=True)
         return found
 
     def once(self, label, engine, model, *request, **environment):
@@ -160,6 +185,7 @@ def main():
     parser.add_argument("--engines", nargs="+", choices=TRAINING + SERVING)
     parser.add_argument("--baseline", help="a checkout of another commit, to time beside this one")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.4, help="how long an engine is timed in each round")
     parser.add_argument("--cache", help="a compile cache to use, in place of an empty one")
     parser.add_argument("--output", type=Path, help="a JSON file to add the results to")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """The benchmark's models, written once over a kit: the few layers and functions that each framework supplies."""
 
 import itertools
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,6 +133,8 @@ WORKLOADS = {
     "resnet50": Workload(lambda kit: residual_network(kit, [3, 4, 6, 3]), 8, (3, 224, 224), 100, "momentum"),
 }
 RATE = 1e-4
+#: For every engine: all the cores that the process may run on.
+SERVING_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 class Weights:

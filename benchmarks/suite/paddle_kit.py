@@ -2,9 +2,10 @@
 
 import functools
 import tempfile
+from pathlib import Path
 
 import numpy as np
-from models import RATE, Weights
+from models import RATE, SERVING_THREADS, Weights
 
 
 class Kit:
@@ -89,30 +90,46 @@ def static(paddle, workload, dropout):
     return lambda x, y: float(executor.run(feed={"x": x, "y": y}, fetch_list=[loss])[0])
 
 
+def _served(paddle, workload):
+    net = workload.build(Kit(paddle, 0.0))
+    net.eval()
+    return net, [paddle.static.InputSpec(*_spec(paddle, workload), name="x")]
+
+
 def predictors(paddle, workload):
     """A function from an input to its scores, for each of the engine's settings."""
-    net, is_ours = workload.build(Kit(paddle, 0.0)), paddle.__name__ == "dualmode"
-    net.eval()
+    (net, specs), is_ours = _served(paddle, workload), paddle.__name__ == "dualmode"
     made = {}
     with tempfile.TemporaryDirectory() as folder:
-        spec = paddle.static.InputSpec(*_spec(paddle, workload))
-        paddle.jit.save(net, f"{folder}/model", [spec], **({"check": False} if is_ours else {}))
-        for uses_onednn, threads in [(False, 2)] if is_ours else [(False, 1), (False, 2), (True, 1), (True, 2)]:
+        paddle.jit.save(net, f"{folder}/model", specs, **({"check": False} if is_ours else {}))
+        for label in [""] if is_ours else ["oneDNN", "native"]:
             config = paddle.inference.Config(f"{folder}/model.json", f"{folder}/model.pdiparams")
-            config.disable_glog_info()
-            config.enable_onednn() if uses_onednn else config.disable_onednn()
-            config.set_cpu_math_library_num_threads(threads)
-            label = "" if is_ours else f"{'oneDNN' if uses_onednn else 'native'}, {threads} threads"
+            configure(config, uses_onednn=label == "oneDNN")
             made[label] = _through_handles(paddle.inference.create_predictor(config))
     return made
 
 
+def configure(config, uses_onednn):
+    config.disable_glog_info()
+    config.enable_onednn() if uses_onednn else config.disable_onednn()
+    config.set_cpu_math_library_num_threads(SERVING_THREADS)
+
+
+def onnx_file(paddle, workload):
+    net, specs = _served(paddle, workload)
+    with tempfile.TemporaryDirectory() as folder:
+        paddle.onnx.export(net, f"{folder}/model", specs, check=False)
+        return Path(folder, "model.onnx").read_bytes()
+
+
 def _through_handles(predictor):
     given = predictor.get_input_handle(predictor.get_input_names()[0])
+    scores = predictor.get_output_handle(predictor.get_output_names()[0])
 
     def run(x, y):
         given.copy_from_cpu(x)
         predictor.run()
-        return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+        return scores.copy_to_cpu()
 
+    run.predictor = predictor
     return run

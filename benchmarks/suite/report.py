@@ -1,14 +1,12 @@
 """Print the results of compare.py as Markdown tables, and draw the speed-ups as a chart.
 
-python report.py RESULTS.json CHART.svg
+python report.py RESULTS.json [CHART.svg]
 """
 
 import json
 import statistics
 import sys
 from pathlib import Path
-
-import matplotlib.pyplot as plt
 
 NAMES = {
     "dualmode-eager": "Eager",
@@ -20,6 +18,7 @@ NAMES = {
     "dualmode-predictor": "Predictor",
     "paddle-predictor": "Paddle Inference",
     "onnx-runtime": "ONNX Runtime",
+    "torch-onnx": "ONNX Runtime, from PyTorch",
 }
 RATIOS = [
     ("training", "dualmode-eager", "paddle-eager"),
@@ -27,6 +26,7 @@ RATIOS = [
     ("training", "dualmode-static", "flax-jit"),
     ("serving", "dualmode-predictor", "paddle-predictor"),
     ("serving", "dualmode-predictor", "onnx-runtime"),
+    ("serving", "dualmode-predictor", "torch-onnx"),
 ]
 
 
@@ -55,6 +55,8 @@ def speed_ups(models, ours, peer):
 
 
 def draw(training, path):
+    import matplotlib.pyplot as plt
+
     plt.rcParams["svg.fonttype"] = "none"
     figure, axes = plt.subplots(figsize=(7, 4.5), layout="constrained")
     for at, (_, ours, peer) in enumerate(RATIOS[:3]):
@@ -77,23 +79,30 @@ def draw(training, path):
     figure.savefig(path, metadata={"Date": None})
 
 
-def main(results_path, chart_path):
+def print_ratio(label, found):
+    mean, worst = statistics.geometric_mean(found.values()), min(found, key=found.get)
+    print(f"{label}: geometric mean {mean:.2f}x, worst {found[worst]:.2f}x ({worst})")
+
+
+def main(results_path, chart_path=None):
     results = json.loads(Path(results_path).read_text())
-    print_table("Training step, ms", results["training"], timing)
-    print_table(
-        "First five steps, s / peak MiB",
-        results["training"],
-        lambda run: f"{run['warm_up_s']:.1f} / {run['peak_mib']:.0f}",
-    )
+    if training := results.get("training"):
+        print_table("Training step, ms", training, timing)
+        print_table(
+            "First five steps, s / peak MiB", training, lambda run: f"{run['warm_up_s']:.1f} / {run['peak_mib']:.0f}"
+        )
     print_table("Model/batch, ms", results.get("serving", {}), timing)
     print()
     for part, ours, peer in RATIOS:
         if found := speed_ups(results.get(part, {}), ours, peer):
-            mean, worst = statistics.geometric_mean(found.values()), min(found, key=found.get)
-            print(
-                f"{NAMES[ours]} against {NAMES[peer]}: geometric mean {mean:.2f}x, worst {found[worst]:.2f}x ({worst})"
-            )
-    draw(results["training"], chart_path)
+            print_ratio(f"{NAMES[ours]} against {NAMES[peer]}", found)
+            for batch in dict.fromkeys(key.partition("/")[2] for key in found if "/" in key):
+                print_ratio(f"  at batch {batch}", {key: found[key] for key in found if key.endswith(f"/{batch}")})
+    if ocr := results.get("ocr"):
+        ours, peer = ocr["dualmode"]["job_s"], min(ocr[each]["job_s"] for each in ocr if each != "dualmode")
+        print(f"PP-OCR's detector, loaded and run at 20 sizes: {ours:.2f} s, and {peer:.2f} s in Paddle Inference")
+    if chart_path:
+        draw(training, chart_path)
 
 
 if __name__ == "__main__":

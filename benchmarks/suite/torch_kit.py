@@ -66,17 +66,8 @@ def eager(workload, dropout):
     return step
 
 
-def onnx_sessions(workload):
-    import onnxruntime
-
+def onnx_file(workload):
     file, example = io.BytesIO(), torch.from_numpy(workload.data(0, 2)[0])
     net = workload.build(Kit(0.0)).eval()
     torch.onnx.export(net, (example,), file, input_names=["x"], dynamic_axes={"x": {0: "batch"}}, dynamo=False)
-
-    def session(threads):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        made = onnxruntime.InferenceSession(file.getvalue(), options)
-        return lambda x, y: made.run(None, {"x": x})[0]
-
-    return {f"{threads} threads": session(threads) for threads in (1, 2)}
+    return file.getvalue()

@@ -10,7 +10,7 @@ import sys
 import time
 
 import numpy as np
-from models import WORKLOADS
+from models import SERVING_THREADS, WORKLOADS
 
 LONGEST_WARM_UP = 120
 
@@ -23,15 +23,27 @@ def with_threads(step, set_threads):
     return {f"{threads} threads": functools.partial(run, threads) for threads in (2, 1)}
 
 
+def on_onnx_runtime(file):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = SERVING_THREADS
+    session = onnxruntime.InferenceSession(file, options)
+    return {"": lambda x, y: session.run(None, {"x": x})[0]}
+
+
 def settings_of(engine, workload, dropout):
     """The engine's step under each of its settings."""
     framework, _, mode = engine.partition("-")
     if framework == "flax":
         return {"": importlib.import_module("flax_kit").jitted(workload, dropout)}
-    if framework in ("torch", "onnx"):
+    if framework == "onnx":
+        kit = importlib.import_module("paddle_kit")
+        return on_onnx_runtime(kit.onnx_file(importlib.import_module("dualmode"), workload))
+    if framework == "torch":
         kit = importlib.import_module("torch_kit")
-        if framework == "onnx":
-            return kit.onnx_sessions(workload)
+        if mode == "onnx":
+            return on_onnx_runtime(kit.onnx_file(workload))
         return with_threads(kit.eager(workload, dropout), kit.torch.set_num_threads)
     kit, paddle = importlib.import_module("paddle_kit"), importlib.import_module(framework)
     if mode == "predictor":
@@ -63,6 +75,8 @@ class Worker:
         """Step until dualmode has compiled its work, and then nothing more for a while."""
         if not self.is_ours:
             return {}
+        if hasattr(self.step, "predictor"):
+            return self.choose_engine(self.step.predictor)
         profiler = importlib.import_module("dualmode.profiler")
         start = latest = time.perf_counter()
         count = quiet_steps = 0
@@ -74,6 +88,13 @@ class Worker:
             if int(words[0]) > count:
                 count, quiet_steps, latest = int(words[0]), 0, time.perf_counter()
         return {"settled_s": latest - start, "compiles": count, "compile_s": float(words[words.index("took") + 1])}
+
+    def choose_engine(self, predictor):
+        start, data = time.perf_counter(), next(self.batches)
+        predictor.warmup([data[0].shape])
+        self.step(*data)
+        report = predictor.engine_report() if hasattr(predictor, "engine_report") else ["xla"]  # as in a baseline
+        return {"settled_s": time.perf_counter() - start, "engine": ": ".join(report)}
 
     def time(self, seconds, step=None):
         """Milliseconds a step, over at least this long."""
