@@ -40,18 +40,18 @@ def on_host(nest: Any) -> Any:
     return nests.map_leaves(lambda leaf: Mode.eager.read(leaf) if isinstance(leaf, Tensor) else leaf, nest)
 
 
-def difference(expected: Any, actual: Any, tolerance: float = 1e-4) -> str | None:
-    """How two nests of arrays and plain values differ, if by more than rounding."""
+def difference(expected: Any, actual: Any, tolerance: float = 1e-4, floor: float = 0.0) -> str | None:
+    """How two nests of arrays and plain values differ, if by more than rounding, and floats by more than `floor`."""
     wanted, given = nests.leaves(expected), nests.leaves(actual)
     if len(wanted) != len(given):
         return f"{len(given)} results, not {len(wanted)}"
     for position, (a, b) in enumerate(zip(wanted, given, strict=True)):
-        if (how := _differs(a, b, tolerance)) is not None:
+        if (how := _differs(a, b, tolerance, floor)) is not None:
             return f"result {position} {how}"
     return None
 
 
-def _differs(a: Any, b: Any, tolerance: float) -> str | None:
+def _differs(a: Any, b: Any, tolerance: float, floor: float) -> str | None:
     if a is None or b is None or isinstance(a, str) or isinstance(b, str):
         return None if type(a) is type(b) and a == b else f"as {b!r}, not {a!r}"
     is_number = not isinstance(a, np.ndarray)
@@ -64,7 +64,7 @@ def _differs(a: Any, b: Any, tolerance: float) -> str | None:
     a, b = (each.astype(np.complex128 if a.dtype.kind == "c" else np.float64) for each in (a, b))
     scale = np.abs(a[np.isfinite(a)]).max(initial=0.0)
     with np.errstate(invalid="ignore"):
-        is_close = np.allclose(b, a, rtol=0, atol=tolerance * scale, equal_nan=True)
+        is_close = np.allclose(b, a, rtol=0, atol=max(tolerance * scale, floor), equal_nan=True)
         return None if is_close else f"off by up to {np.abs(a - b).max():.3g}"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,9 +17,12 @@ from dualmode.formats.export.walk import refusal, run_op
 from dualmode.foundation.errors import ExportError
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ir.graph import Graph, Literal, Node, Var, as_attr, map_attrs
+from dualmode.ir.inlining import inlined
 
 Arrays = Sequence[np.ndarray]
 Runner = Callable[[Arrays], Arrays]
+#: Runtimes compute a sigmoid to about 1e-7, however near to 0 it is.
+_difference = functools.partial(divergence.difference, floor=5e-7)
 
 
 def answers(function: Function, arrays: Arrays) -> list[np.ndarray]:
@@ -78,11 +82,13 @@ def _compare(
 ) -> None:
     opening = f"Nothing was written: on inputs of shapes {[list(each.shape) for each in arrays]}, the {title} model"
     try:
-        difference = divergence.difference(list(expected), list(run(arrays)))
+        difference = _difference(list(expected), list(run(arrays)))
     except Exception as error:
         raise ExportError(f"{opening} fails where dualmode answers. {error}") from error
     if difference is None:
         return
+    graph = function.graph
+    function = Function(Graph(graph.inputs, inlined(graph.nodes), graph.outputs), function.state, function.writes)
     values = _every_value(function, export, arrays)
     for node in function.graph.nodes:
         if (how := _differs(node, values)) is not None:
@@ -106,14 +112,14 @@ def _differs(node: Node, values: dict[Any, np.ndarray]) -> str | None:
         inputs = [atom.array if isinstance(atom, Literal) else values[atom] for atom in node.inputs]
         attrs = map_attrs(lambda leaf: as_attr(values[leaf]) if isinstance(leaf, Var) else leaf, node.attrs)
         wanted = run_op(node.op, inputs, attrs)
-        return divergence.difference(wanted, [values[var] for var in node.outputs[: len(wanted)]])
+        return _difference(wanted, [values[var] for var in node.outputs[: len(wanted)]])
     return None
 
 
 def _can_amplify(graph: Graph, values: dict[Any, np.ndarray], expected: Arrays) -> bool:
     """Whether the results differ op by op as well, or some op makes a choice by comparing floats."""
     apart = [atom.array if isinstance(atom, Literal) else values[atom] for atom in graph.outputs[: len(expected)]]
-    return divergence.difference(list(expected), apart) is not None or any(
+    return _difference(list(expected), apart) is not None or any(
         any(atom.aval.inexact for atom in node.inputs) and not node.op.reads_shapes_only and not node.op.writes
         for node in graph.nodes
         if any(not var.aval.inexact for var in node.outputs)

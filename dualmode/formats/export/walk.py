@@ -92,7 +92,7 @@ def write_graph(graph: Graph, inputs: Sequence[Value]) -> list[Value]:
                 attrs = map_attrs(lambda x: size_lists.as_attr(values[x]) if isinstance(x, Var) else x, node.attrs)
                 if is_trusted := as_recorded.issuperset(node.reads):
                     attrs = _with_rest_filled(node, attrs)
-                results = _write_node(node, list(map(read, node.inputs)), attrs)
+                results = _write_node(node, _with_ones_kept(node, list(map(read, node.inputs)), attrs), attrs)
                 fitting = [var for value, var in zip(results, node.outputs, strict=True) if _fits(value, var)]
         except Unwritable as error:
             raise refusal(builder.title, node, str(error)) from None
@@ -107,6 +107,16 @@ def _with_rest_filled(node: Node, attrs: Attrs) -> Attrs:
         return attrs
     pairs = zip(dict(attrs)["shape"], node.outputs[0].aval.shape, strict=True)
     return (("shape", tuple(size if each == -1 and type(size) is int and size else each for each, size in pairs)),)
+
+
+def _with_ones_kept(node: Node, operands: list[Value], attrs: Attrs) -> list[Value]:
+    """An axis that a squeeze dropped when it was recorded must be dropped still, though its size is now open."""
+    if node.op.name != "squeeze" or operands[0].ndim != len(recorded := node.inputs[0].aval.shape) or not recorded:
+        return operands
+    x, axes = operands[0], dict(attrs)["axes"]
+    chosen = range(x.ndim) if axes is None else ops.from_start(axes, x.ndim)
+    ones = [axis for axis in chosen if x.shape[axis] is None and recorded[axis] == 1]
+    return [ops.unsqueeze(ops.squeeze(x, ones), ones)]
 
 
 def _fits(value: Value, var: Var) -> bool:

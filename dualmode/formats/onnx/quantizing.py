@@ -23,7 +23,8 @@ Inputs = Sequence[Sequence[np.ndarray]]
 
 #: The first with a scale for each channel.
 _LEAST_OPSET = 13
-#: These are quantised only between convolutions. Elsewhere they may carry a mask or a residual stream, which 8 bits ruin.
+#: These are quantised only between convolutions. Elsewhere they may carry a mask or a residual stream,
+#: which 8 bits ruin.
 _BETWEEN_CONVOLUTIONS = ("Relu", "Clip", "Add", "Concat", "MaxPool", "AveragePool", "GlobalAveragePool")
 _LEAST_TABLE_ELEMENTS = 2**16
 _TIMING_SECONDS = 1.0
