@@ -13,7 +13,9 @@ RUNNER = Path(__file__).with_name("run_on_paddle.py")
 
 
 class Batch:
-    def __init__(self, folder):
+    def __init__(self, folder, seconds=5):
+        """A model that takes longer than `seconds` has crashed."""
+        self.seconds = seconds
         self.folder, self.cases = Path(folder).resolve(), {}
 
     def prefix(self):
@@ -29,16 +31,18 @@ class Batch:
 
     def outcomes(self, python):
         """For each model its name, "right", "wrong" or "failed", and why."""
-        for folder in self.cases:
-            (folder / "results.pickle").unlink(missing_ok=True)
+        files = [folder / "results.pickle" for folder in self.cases]
+        for file in files:
+            file.unlink(missing_ok=True)
         environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-        done = subprocess.run(
-            [python, RUNNER, self.folder], env=environment, capture_output=True, text=True, errors="replace"
-        )
-        if done.returncode:
-            raise SystemExit(f"{python} cannot run Paddle:\n{done.stderr[-2000:]}")
-        for folder, (name, judges) in self.cases.items():
-            if not (file := folder / "results.pickle").exists():
+        while waiting := [file for file in files if not file.exists()]:
+            done = subprocess.run(
+                [python, RUNNER, self.folder, str(self.seconds)], env=environment, capture_output=True
+            )
+            if not waiting[0].exists():
+                raise SystemExit(f"{python} cannot run Paddle:\n{done.stderr[-2000:].decode(errors='replace')}")
+        for file, (name, judges) in zip(files, self.cases.values(), strict=True):
+            if not file.stat().st_size:
                 yield name, "failed", "Paddle crashed"
                 continue
             faults = [

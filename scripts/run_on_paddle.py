@@ -1,21 +1,22 @@
 """Run saved models on Paddle's own Predictor. This file is run by a Python that has Paddle, and not dualmode.
 
-    python scripts/run_on_paddle.py FOLDER
+    python scripts/run_on_paddle.py FOLDER SECONDS_FOR_A_MODEL
 
 Each folder in FOLDER has `model.pdmodel` and `inputs.pickle`, a list of calls. It gets `results.pickle`, which has the
-outputs of each call, or its error, with IR optimisation on and then off. A model that crashes Paddle gets none.
+outputs of each call, or its error, with IR optimisation on and then off. A model that crashes Paddle leaves
+that file empty, and the next run goes on after it.
 """
 
-import os
 import pickle
 import signal
 import sys
 from pathlib import Path
 
 import numpy as np
+import paddle
 from paddle import inference
 
-SECONDS_FOR_A_MODEL = 120
+SECONDS_FOR_A_MODEL = int(sys.argv[2])
 
 
 def plain(array):
@@ -45,17 +46,13 @@ def answer(predictor, call):
 
 
 def main():
+    paddle.disable_signal_handler()  # which can hang in a crash
     for inputs in sorted(Path(sys.argv[1]).glob("*/inputs.pickle")):
-        if os.fork():
-            os.wait()
-            continue
-        try:
+        if not (file := inputs.with_name("results.pickle")).exists():
+            file.touch()
             signal.alarm(SECONDS_FOR_A_MODEL)
             calls = pickle.loads(inputs.read_bytes())
-            results = [answers(inputs.parent, calls, optimises) for optimises in (True, False)]
-            inputs.with_name("results.pickle").write_bytes(pickle.dumps(results))
-        finally:
-            os._exit(0)
+            file.write_bytes(pickle.dumps([answers(inputs.parent, calls, optimises) for optimises in (True, False)]))
 
 
 if __name__ == "__main__":

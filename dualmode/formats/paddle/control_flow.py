@@ -108,7 +108,10 @@ def _if(interpreter: Interpreter, op: Operation, variables: Variables, pending: 
 
 def _conditional_block(interpreter: Interpreter, op: Operation, variables: Variables, pending: Pending) -> None:
     """Where the block for the negated condition follows, the two are one branch."""
-    other = Block()
+    other, condition = Block(), variables[op.inputs[0][0]]
+    if isinstance(condition, np.ndarray) and condition.all() and not pending:
+        interpreter.run(op.blocks[0], variables)  # the whole of a model that is kept from Paddle's passes
+        return
     if [each.type for each in list(pending)[:2]] == ["logical_not", "conditional_block"]:
         negation, second = pending[0], pending[1]
         if negation.inputs["X"] == op.inputs[0] and negation.outputs["Out"] == second.inputs[0]:

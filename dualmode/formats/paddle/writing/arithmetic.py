@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export.values import Unwritable, Value, elementwise
-from dualmode.formats.paddle.writing.builder import spells
+from dualmode.formats.export.values import Unwritable, Value, building, elementwise
+from dualmode.formats.paddle.writing.builder import PaddleBuilder, spells
 from dualmode.formats.paddle.writing.steps import DTYPE_CODES, add, as_attribute, like, made_by, op, unary
 
 _NAMES = {
@@ -21,10 +21,16 @@ _NAMES = {
     **{kind: f"logical_{kind.lower()}" for kind in ("And", "Or", "Xor")},
     **{f"Bitwise{kind}": f"bitwise_{kind.lower()}" for kind in ("And", "Or", "Xor")},
 }
+_SPLITTERS = {"float16": 2**13 + 1, "bfloat16": 2**16 + 1}
 
 
 @spells("Cast", is_elementwise=True)
 def _cast(kind: str, result: Value, x: Value) -> Value:
+    if x.is_float and x.dtype.itemsize > 2 and result.dtype.name in _SPLITTERS:
+        # Paddle cuts the extra bits off, so they are first rounded away, by Veltkamp's splitting.
+        x = ops.cast(x, np.float32)
+        spread = x * _SPLITTERS[result.dtype.name]
+        x = ops.where(abs(x) < 1e30, spread - (spread - x), x)
     codes = {"in_dtype": DTYPE_CODES.get(x.dtype.name), "out_dtype": DTYPE_CODES.get(result.dtype.name)}
     add("cast", {"X": x}, {"Out": result}, **codes)
     return result
@@ -99,8 +105,8 @@ def _sum_or_product(kind: str, result: Value, x: Value, y: Value) -> Value:
 
 @spells("Div", is_elementwise=True)
 def _divide(kind: str, result: Value, x: Value, y: Value) -> Value:
-    if x.is_float:
-        return _binary("div", result, x, y)
+    if x.is_float:  # oneDNN swaps the operands if the second is the larger
+        return _binary("div", result, ops.expand(x, ops.broadcast_sizes(x, y)), y)
     # Paddle's floor division truncated in some releases, and it is sure only of what divides exactly.
     rest = abs(x) % abs(y)
     return _binary("floordiv", result, x - rest * elementwise("Sign", x), y)
@@ -154,16 +160,30 @@ def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) ->
         return ops.cast(ops.reduced("Sum", ops.cast(x, np.int64), axes, keepdims), x.dtype)
     if name == "mean" and keepdims and (x.ndim, axes) == (4, (2, 3)):
         return adaptive_pool(x, result)
+    builder = building.get()
+    assert isinstance(builder, PaddleBuilder)
+    if name == "sum" and builder.may_be_empty:  # 2.6 refuses to add up nothing
+        for axis in (each for each in axes if x.shape[each] is None):
+            x = ops.concat(
+                [x, ops.full([1 if at == axis else n for at, n in enumerate(ops.sizes(x))], 0, x.dtype)], axis
+            )
     made = _reduced(name, result, x, axes, keepdims)
-    if name in ("max", "min") and x.is_float:
-        return ops.where(
-            _reduced("any", Value(made.shape, bool), elementwise("IsNaN", x), axes, keepdims), np.nan, made
-        )
-    return made
+    if name not in ("max", "min") or not x.is_float:
+        return made
+
+    def anywhere(flags: Value) -> Value:
+        return _reduced("any", Value(made.shape, bool), flags, axes, keepdims)
+
+    # Paddle passes over a NaN, and starts from a finite number.
+    start = -np.inf if name == "max" else np.inf
+    made = ops.where(anywhere(x > start if name == "max" else x < start), made, start)
+    return ops.where(anywhere(elementwise("IsNaN", x)), np.nan, made)
 
 
 @spells("ArgMax ArgMin")
 def _position(kind: str, result: Value, x: Value, *, axis: int) -> Value:
+    if x.is_float:
+        x = ops.where(elementwise("IsNaN", x), np.inf if kind == "ArgMax" else -np.inf, x)
     settings = {"axis": np.int64(axis), "keepdims": False, "flatten": False, "dtype": DTYPE_CODES["int64"]}
     return op(f"arg_{kind[3:].lower()}", {"X": x}, result, **settings)
 

@@ -38,6 +38,12 @@ class PaddleBuilder(Builder):
         super().__init__()
         #: An earlier Value of the same shape. Paddle's `where` does not broadcast, so it pays to know.
         self._twins: dict[Value, Value] = {}
+        #: Whether some step so far has a result whose length depends on data.
+        self.may_be_empty = False
+
+    def add(self, kind: str, inputs: Sequence[Value | None], outputs: Sequence[Value], attrs: dict[str, Any]) -> None:
+        self.may_be_empty |= kind in ("where_index", "multiclass_nms3", "matrix_nms")
+        super().add(kind, inputs, outputs, attrs)
 
     def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: Any, **attrs: Any) -> Value:
         if any(each.name and each.is_float for each in inputs):  # folding would lose the weight

@@ -18,7 +18,7 @@ from dualmode.formats.export.walk import exported
 from dualmode.formats.paddle import schema
 from dualmode.formats.paddle.writing import arithmetic, layout, rules
 from dualmode.formats.paddle.writing.builder import PaddleBuilder
-from dualmode.formats.paddle.writing.steps import DTYPE_CODES, SLOTS, as_attribute, filling, like
+from dualmode.formats.paddle.writing.steps import DTYPE_CODES, EIGEN_RANK, SLOTS, as_attribute, filling, like
 from dualmode.foundation.errors import ExportError
 
 __all__ = ["Model", "arithmetic", "encode", "layout", "rules"]
@@ -30,6 +30,8 @@ _DENSE, _FEED_LIST, _FETCH_LIST, _SCOPES = 7, 9, 10, 11
 _MOST_INLINE_ELEMENTS = 1024
 _INLINE_VALUES = {"float32": "fp32_values", "int32": "int32_values", "int64": "int64_values"}
 _PRODUCTS = ("conv2d", "depthwise_conv2d", "conv2d_transpose", "matmul_v2")
+#: The ops that a pass fuses with the one before, whatever their dtype.
+_FUSED = ("abs", "gelu", "hard_swish", "relu", "sigmoid", "sqrt", "tanh")
 
 Names = Mapping[str, Sequence[str]]
 
@@ -105,6 +107,19 @@ def _overwritten_by_passes(block: Block) -> set[Step]:
     }
 
 
+def _trips_passes(block: Block) -> bool:
+    """Whether the model has what the Predictor's default passes and oneDNN get wrong: rare dtypes, or many axes."""
+
+    def is_rare(step: Step, value: Value) -> bool:
+        if step.kind == "cast":
+            return value.dtype.name in ("int16", "float16", "bfloat16")
+        return value.ndim > EIGEN_RANK or (value.dtype == np.float64 and step.kind in (*_PRODUCTS, *_FUSED))
+
+    return any(
+        is_rare(step, each) for step in block.steps for each in (*step.inputs, *step.outputs) if each is not None
+    )
+
+
 class _Encoder:
     def __init__(self, block: Block) -> None:
         self.program = schema.program_message("proto2")()
@@ -122,15 +137,32 @@ class _Encoder:
         feed, fetch = self.special("feed", _FEED_LIST), self.special("fetch", _FETCH_LIST)
         for column, each in enumerate(block.inputs):
             self.op("feed", {"X": [feed]}, {"Out": [self.names[each]]}, {"col": column})
-        self.steps(block)
-        for column, each in enumerate(block.outputs):
-            if each.maker is None or each in block.outputs[:column]:  # each result needs a variable of its own
-                name = self.copy(self.name(each), self.variable(f"fetch_name_{column}", each))
-            else:
-                name = self.name(each)
+        for column, name in enumerate(self.sheltered(block) if _trips_passes(block) else self.exposed(block)):
             self.op("fetch", {"X": [name]}, {"Out": [fetch]}, {"col": column})
         if not self.weights:  # Paddle cannot open an empty file of weights
             self.weight(constant([0], np.float32))
+
+    def exposed(self, block: Block) -> list[str]:
+        """Write the steps, and return a variable of its own for each result."""
+        self.steps(block)
+        return [
+            self.copy(self.name(each), self.variable(f"fetch_name_{column}", each))
+            if each.maker is None or each in block.outputs[:column]
+            else self.name(each)
+            for column, each in enumerate(block.outputs)
+        ]
+
+    def sheltered(self, block: Block) -> list[str]:
+        """The same in a branch that is always taken, since Paddle optimises only the outermost block."""
+        results = [self.variable(f"fetch_name_{column}", each) for column, each in enumerate(block.outputs)]
+        self.conditional(self.name(constant(True)), block, results)
+        return results
+
+    def conditional(self, condition: str, block: Block, targets: list[str]) -> None:
+        index, read = self.inner(block, targets)
+        made = {"Out": targets, "Scope": [self.special("scope", _SCOPES)]}
+        attrs = {"sub_block": index, "is_scalar_condition": True}
+        self.op("conditional_block", {"Cond": [condition], "Input": read}, made, attrs)
 
     def fresh(self, stem: str) -> str:
         name = stem
@@ -230,10 +262,7 @@ class _Encoder:
                 chosen = self.variable("logical_not.tmp", Value((), bool))
                 self.op("logical_not", {"X": [condition]}, {"Out": [chosen]}, {})
             sides.append([self.variable("branch.tmp", each) for each in block.outputs])
-            index, read = self.inner(block, sides[-1])
-            made = {"Out": sides[-1], "Scope": [self.special("scope", _SCOPES)]}
-            attrs = {"sub_block": index, "is_scalar_condition": True}
-            self.op("conditional_block", {"Cond": [chosen], "Input": read}, made, attrs)
+            self.conditional(chosen, block, sides[-1])
         mask = self.variable("cast.tmp", Value((), np.int32))
         codes = {"in_dtype": DTYPE_CODES["bool"], "out_dtype": DTYPE_CODES["int32"]}
         self.op("cast", {"X": [condition]}, {"Out": [mask]}, codes)

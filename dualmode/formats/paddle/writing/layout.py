@@ -21,7 +21,7 @@ from dualmode.formats.paddle.writing.steps import (
     size_list,
 )
 
-_MOVERS = ("reshape2", "squeeze2", "unsqueeze2", "transpose2", "slice", "expand_v2", "gather", "cast")
+_MOVERS = ("reshape2", "squeeze2", "unsqueeze2", "transpose2", "slice", "expand_v2", "index_select", "cast")
 
 
 @spells("Shape")
@@ -185,7 +185,7 @@ def _gather(kind: str, result: Value, x: Value, index: Value, *, axis: int) -> V
             return _cut(result, x, [axis], [at], [at + 1], [axis])
     flat = ops.ravel(_from_start(index, size))
     rows = Value([*x.shape[:axis], *flat.shape, *x.shape[axis + 1 :]], x.dtype)
-    rows = op("gather", {"X": x, "Index": flat}, rows, axis=axis)
+    rows = op("index_select", {"X": x, "Index": flat}, rows, dim=axis)  # `gather` in 2.6 reads past the end
     if index.ndim < 2:
         return rows if index.ndim else ops.squeeze(rows, [axis])
     return ops.reshape(rows, [*ops.sizes(x)[:axis], *ops.sizes(index), *ops.sizes(x)[axis + 1 :]])

@@ -99,9 +99,11 @@ def _matmul(x: Value, y: Value, *, transpose_x: bool, transpose_y: bool) -> Valu
 
 @writes("embedding", checks=True)
 def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: Any) -> Value:
-    only_if(table.ndim == 2 and ids.ndim and (padding_idx is None or padding_idx >= 0))
-    result, padding = Value((*ids.shape, table.shape[1]), table.dtype), -1 if padding_idx is None else padding_idx
-    return op("lookup_table_v2", {"W": table, "Ids": ops.cast(ids, np.int64)}, result, padding_idx=np.int64(padding))
+    only_if(table.ndim == 2 and ids.ndim)
+    ids, result = ops.cast(ids, np.int64), Value((*ids.shape, table.shape[1]), table.dtype)
+    rows = op("lookup_table_v2", {"W": table, "Ids": ids}, result, padding_idx=np.int64(-1))
+    # With a padding_idx of its own, the op checks no id.
+    return rows if padding_idx is None else ops.where(ops.unsqueeze(ops.equal(ids, padding_idx), [-1]), 0, rows)
 
 
 @writes("tile")
@@ -144,6 +146,8 @@ def _conv_transpose(x: Value, weight: Value, *bias: Value, channels_last: bool, 
 @writes("adaptive_avg_pool")
 def _adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
     only_if(x.ndim == 4 and all(type(each) is int for each in sizes))
+    pairs = zip(x.shape[1:3] if channels_last else x.shape[2:], sizes, strict=True)
+    only_if(all(new == 1 or (old or 0) >= new for old, new in pairs))  # oneDNN cannot enlarge
     return with_channels_first(
         x, channels_last, lambda x: arithmetic.adaptive_pool(x, Value((*x.shape[:2], *sizes), x.dtype))
     )
@@ -224,6 +228,10 @@ def _resize(
         # Paddle reads an axis that shrinks to 1 at its start.
         may_be_lone = not is_whole and any(isinstance(count, Value) or count == 1 for count in new)
         only_if(lone_at_start or not (half_pixel and mode != "nearest" and may_be_lone))
+        # oneDNN, which the Predictor uses by default, finds the nearest pixel from the centres.
+        pairs = zip(x.shape[2:], new, strict=True)
+        is_repeat = is_whole or (sizes and all(type(a) is type(b) is int and b % a == 0 for a, b in pairs))
+        only_if(mode != "nearest" or (is_repeat and not align_corners))
         height, width = (-1, -1) if by_scale else fixed(new)
         method = mode if mode == "nearest" else f"bi{mode}"
         return op(
