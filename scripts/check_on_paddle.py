@@ -13,8 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import dualmode as paddle
+from benchmarks.suite.models import WORKLOADS
+from benchmarks.suite.paddle_kit import Kit
 from dualmode.formats.export import checking
 from dualmode.formats.paddle.writing import writer
+from dualmode.jit.exporting import function_to_export
 from scripts.paddle_batch import Batch, report
 from tests.export import paddle_cases, records
 
@@ -56,7 +59,45 @@ def hard_cases(options):
     return {name: lambda case=case: judged(case.function(), case.calls) for name, case in paddle_cases.CASES.items()}
 
 
-SUITES = {"records": op_records, "cases": hard_cases}
+def benchmark_models(options):
+    def made(workload):
+        net, x = workload.build(Kit(paddle, 0.0)), workload.data(0, 1)[0]
+        is_image = len(workload.sample) == 3 and workload.sample[0] == 3
+        shape = [None, 3, None, None] if is_image else [None, *workload.sample]
+        function, _ = function_to_export(net, [paddle.static.InputSpec(shape, x.dtype)], None, None, check=False)
+        samples = [(3, 64, 48), (3, 33, 70)] if is_image else [workload.sample] * 2
+        return judged(
+            function, [[workload.data(1, rows, each)[0]] for rows, each in zip((1, 3), samples, strict=True)], atol=1e-4
+        )
+
+    return {name: functools.partial(made, workload) for name, workload in WORKLOADS.items()}
+
+
+def ocr_models(options):
+    """As published, and after a few steps of training here."""
+    rng = np.random.default_rng(0)
+
+    def made(name, shapes, steps):
+        net = paddle.jit.load(options.ppocr / name / "inference")
+        calls = [[rng.standard_normal(shape, "float32")] for shape in shapes]
+        optimizer = paddle.optimizer.Adam(1e-4, parameters=net.parameters())
+        net.train()
+        for _ in range(steps):
+            net(paddle.to_tensor(calls[0][0]))[..., 0].mean().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+        return judged(function_to_export(net, None, None, None, check=False)[0], calls, rtol=1e-3, atol=1e-4)
+
+    shapes = {
+        "v2_angle_cls": [(2, 3, 48, 96), (1, 3, 48, 200)],
+        "v2_det": [(1, 3, 96, 160), (2, 3, 64, 32)],
+        "v2_en_rec": [(2, 3, 32, 72), (1, 3, 32, 212)],
+    }
+    published = {name: functools.partial(made, name, each, 0) for name, each in shapes.items()}
+    return {**published, "fine_tuned": functools.partial(made, "v2_angle_cls", shapes["v2_angle_cls"], 3)}
+
+
+SUITES = {"records": op_records, "cases": hard_cases, "benchmarks": benchmark_models, "ppocr": ocr_models}
 
 
 def written(suite, batch, options):
@@ -82,9 +123,11 @@ def main():
     parser.add_argument("--check", action="store_true", help="let each export check itself too")
     parser.add_argument("-k", default="")
     options = parser.parse_args()
+    if "ppocr" in options.suites and options.ppocr is None:
+        parser.error("the suite ppocr needs --ppocr")
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        batch = Batch(folder)
+        batch = Batch(folder, seconds=60 if "benchmarks" in options.suites else 5)
         found = [each for name in options.suites for each in written(SUITES[name](options), batch, options)]
         verdicts = [report(python, [*found, *batch.outcomes(python)]) for python in options.python]
     return int(not all(verdicts))

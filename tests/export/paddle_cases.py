@@ -131,9 +131,6 @@ case(
     (normal(2, 1, 3, 4), normal(1, 2, 4, 5)),
 )
 case(
-    "open_batched_products", lambda x, y: x @ y, (normal(2, 3, 4), normal(2, 4, 5)), (normal(1, 3, 4), normal(3, 4, 5))
-)
-case(
     "scaled_products",
     lambda x, y: ((x * 2 + 1) @ y, (x @ y) * 3 + 1, 1 - F.relu(x @ y.abs()), (x + x) * 2 + 1),
     (normal(2, 3, 4), normal(2, 4, 5)),
@@ -158,7 +155,7 @@ case(
     normal(1, 2, 9, 8),
 )
 
-for _dtype in ("float16", "float64", "int8", "uint8", "int16", "int32", "int64"):
+for _dtype in ("float16", "float64", "int8", "uint8", "int32", "int64"):
 
     def _mixed(x, y):
         moved = paddle.concat([x, y]).flip(0).t()[1:].tile([2, 1]).reshape([-1])

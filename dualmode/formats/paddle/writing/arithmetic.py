@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export.values import Unwritable, Value, building, elementwise
-from dualmode.formats.paddle.writing.builder import PaddleBuilder, spells
+from dualmode.formats.export.values import Unwritable, Value, elementwise
+from dualmode.formats.paddle.writing.builder import may_be_empty, spells
 from dualmode.formats.paddle.writing.steps import DTYPE_CODES, add, as_attribute, like, made_by, op, unary
 
 _NAMES = {
@@ -160,9 +160,7 @@ def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) ->
         return ops.cast(ops.reduced("Sum", ops.cast(x, np.int64), axes, keepdims), x.dtype)
     if name == "mean" and keepdims and (x.ndim, axes) == (4, (2, 3)):
         return adaptive_pool(x, result)
-    builder = building.get()
-    assert isinstance(builder, PaddleBuilder)
-    if name == "sum" and builder.may_be_empty:  # 2.6 refuses to add up nothing
+    if name == "sum" and may_be_empty(x):
         for axis in (each for each in axes if x.shape[each] is None):
             x = ops.concat(
                 [x, ops.full([1 if at == axis else n for at, n in enumerate(ops.sizes(x))], 0, x.dtype)], axis

@@ -10,7 +10,7 @@ import numpy as np
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.builder import Builder
 from dualmode.formats.export.rules.table import Table
-from dualmode.formats.export.values import Block, Shape, Value, constant
+from dualmode.formats.export.values import Block, Shape, Value, building, constant
 
 Spelling = Callable[..., Value]
 _SPELLINGS: dict[str, Spelling] = {}
@@ -39,10 +39,10 @@ class PaddleBuilder(Builder):
         #: An earlier Value of the same shape. Paddle's `where` does not broadcast, so it pays to know.
         self._twins: dict[Value, Value] = {}
         #: Whether some step so far has a result whose length depends on data.
-        self.may_be_empty = False
+        self.has_selected = False
 
     def add(self, kind: str, inputs: Sequence[Value | None], outputs: Sequence[Value], attrs: dict[str, Any]) -> None:
-        self.may_be_empty |= kind in ("where_index", "multiclass_nms3", "matrix_nms")
+        self.has_selected |= kind in ("where_index", "multiclass_nms3", "matrix_nms")
         super().add(kind, inputs, outputs, attrs)
 
     def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: Any, **attrs: Any) -> Value:
@@ -69,3 +69,10 @@ class PaddleBuilder(Builder):
     def write_loop(self, condition: Value, carried: list[Value], body: Block, results: list[Value]) -> list[Value]:
         self.add("Loop", [condition, *carried], results, {"body": body})
         return results
+
+
+def may_be_empty(x: Value) -> bool:
+    """Whether `x` may come of a selection that chose nothing, which many kernels of 2.6 reject."""
+    builder = building.get()
+    assert isinstance(builder, PaddleBuilder)
+    return builder.has_selected and None in x.shape

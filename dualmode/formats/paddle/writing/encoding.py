@@ -49,7 +49,7 @@ def encode(function: Function, state: Mapping[str, Tensor] | None = None) -> Mod
     """`state` has the weights by the `state_dict` keys that they are to keep."""
     builder = PaddleBuilder()
     block = exported(function, builder)
-    if odd := {each.dtype.name for each in (*block.inputs, *block.outputs)} - DTYPE_CODES.keys():
+    if odd := {each.dtype.name for each in (*block.inputs, *block.outputs)} - (DTYPE_CODES.keys() - {"int16"}):
         raise ExportError(f"Paddle's Predictor takes and gives no {odd.pop()}. Cast the model's inputs and results.")
     encoder = _Encoder(block)
     keys = {id(tensor): key for key, tensor in reversed(list((state or {}).items()))}

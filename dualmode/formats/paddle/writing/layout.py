@@ -8,7 +8,7 @@ import numpy as np
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.values import Dim, Value, building, constant
-from dualmode.formats.paddle.writing.builder import spells
+from dualmode.formats.paddle.writing.builder import may_be_empty, spells
 from dualmode.formats.paddle.writing.steps import (
     EIGEN_RANK,
     add,
@@ -185,7 +185,12 @@ def _gather(kind: str, result: Value, x: Value, index: Value, *, axis: int) -> V
             return _cut(result, x, [axis], [at], [at + 1], [axis])
     flat = ops.ravel(_from_start(index, size))
     rows = Value([*x.shape[:axis], *flat.shape, *x.shape[axis + 1 :]], x.dtype)
-    rows = op("index_select", {"X": x, "Index": flat}, rows, dim=axis)  # `gather` in 2.6 reads past the end
+    if may_be_empty(flat):
+        front = ops.move_axes(x, [axis], [0])
+        inputs = {"X": front, "Index": ops.unsqueeze(flat, [1])}
+        rows = ops.move_axes(op("gather_nd", inputs, Value((None, *front.shape[1:]), x.dtype)), [0], [axis])
+    else:
+        rows = op("index_select", {"X": x, "Index": flat}, rows, dim=axis)  # `gather` in 2.6 reads past the end
     if index.ndim < 2:
         return rows if index.ndim else ops.squeeze(rows, [axis])
     return ops.reshape(rows, [*ops.sizes(x)[:axis], *ops.sizes(index), *ops.sizes(x)[axis + 1 :]])

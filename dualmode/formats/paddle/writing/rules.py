@@ -101,8 +101,9 @@ def _matmul(x: Value, y: Value, *, transpose_x: bool, transpose_y: bool) -> Valu
 def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: Any) -> Value:
     only_if(table.ndim == 2 and ids.ndim)
     ids, result = ops.cast(ids, np.int64), Value((*ids.shape, table.shape[1]), table.dtype)
-    rows = op("lookup_table_v2", {"W": table, "Ids": ids}, result, padding_idx=np.int64(-1))
-    # With a padding_idx of its own, the op checks no id.
+    # The op checks no id if it has a padding_idx, and without one it lets -1 through.
+    inputs = {"W": table, "Ids": ids * (ops.cast(ids < 0, np.int64) + 1)}
+    rows = op("lookup_table_v2", inputs, result, padding_idx=np.int64(-1))
     return rows if padding_idx is None else ops.where(ops.unsqueeze(ops.equal(ids, padding_idx), [-1]), 0, rows)
 
 
