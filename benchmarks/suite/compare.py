@@ -113,7 +113,13 @@ class Bench:
             print(f"Skipped ocr: there is no model at {OCR_DETECTOR}.")
             return {}
         runs = {engine: [] for engine in ("dualmode", "paddle-onednn", "paddle-native")}
-        for _, engine in itertools.product(range(self.options.rounds), runs):
+
+        def best_peer():
+            return min(each[0]["job_s"] for engine, each in runs.items() if engine != "dualmode")
+
+        for number, engine in itertools.product(range(self.options.rounds), runs):
+            if number and engine != "dualmode" and runs[engine][0]["job_s"] > 1.5 * best_peer():
+                continue  # one run has shown that it is not Paddle's better engine
             with tempfile.TemporaryDirectory() as cache:
                 command = [self.python(engine), HERE / "ocr.py", engine]
                 environment = self.environment | {"DUALMODE_CACHE_DIR": cache}

@@ -13,6 +13,7 @@ import numpy as np
 from dualmode.core.context import Mode, using
 from dualmode.core.function import Function
 from dualmode.foundation import collector
+from dualmode.inference import passes
 from dualmode.inference.watching import holds_nan, watched
 
 if TYPE_CHECKING:
@@ -132,7 +133,8 @@ class OnnxEngine:
         with using(mode=Mode.eager, grad_enabled=False, autocast=None):
             if holds_nan(self.function):
                 raise ValueError("a weight or a constant holds NaN, which ONNX Runtime does not always pass on")
-            return Session(encode(watched(self.function), shapes=shapes), self.threads, self.optimises)
+            function = passes.optimised(self.function, [passes.widen_groups]) if self.optimises else self.function
+            return Session(encode(watched(function), shapes=shapes), self.threads, self.optimises)
 
 
 def _failure(error: Exception) -> str:

@@ -19,6 +19,8 @@ from dualmode.ops import convolution, essentials, normalization, products
 
 #: A folded result may be this many times the size of its inputs, or 1 MiB. A larger one is cheaper to compute.
 _MAX_GROWTH = 2
+#: ONNX Runtime's direct convolutions work on blocks of this many channels, or of half as many.
+_CHANNEL_BLOCK = 16
 
 
 @dataclasses.dataclass
@@ -138,6 +140,23 @@ def lay_out_weights(frozen: Frozen) -> None:
             laid_out[weight] = frozen.add_weight(frozen.array(weight).transpose(order), weight)
         inputs = node.inputs[0], laid_out[weight], *node.inputs[2:]
         frozen.nodes[position] = dataclasses.replace(node, op=op, inputs=inputs, attrs=tuple(attrs.items()))
+
+
+def widen_groups(frozen: Frozen) -> None:
+    """Join a convolution's narrow groups, with zeros between them, to the width of ONNX Runtime's fast kernels."""
+    for position, node in enumerate(frozen.nodes):
+        if node.op is not convolution.conv or not frozen.holds(node.inputs[1:2]) or node.attr_vars:
+            continue
+        weight, attrs = frozen.array(node.inputs[1]), dict(node.attrs)
+        groups, width = attrs["groups"], weight.shape[1]
+        if weight.ndim != 4 or width not in (2, 4, 8) or len(weight) != groups * width or len(weight) % _CHANNEL_BLOCK:
+            continue
+        joined = _CHANNEL_BLOCK // width
+        wide, rows = np.zeros((len(weight), joined, *weight.shape[1:]), weight.dtype), np.arange(len(weight))
+        wide[rows, rows // width % joined] = weight
+        new = frozen.add_weight(wide.reshape(len(weight), _CHANNEL_BLOCK, *weight.shape[2:]), node.inputs[1])
+        inputs, attrs["groups"] = (node.inputs[0], new, *node.inputs[2:]), groups // joined
+        frozen.nodes[position] = dataclasses.replace(node, inputs=inputs, attrs=tuple(attrs.items()))
 
 
 #: These suit either engine.

@@ -17,7 +17,7 @@ from dualmode.errors import ExportError, KernelFault, ShapeError, SpecError
 from dualmode.formats.loading import read_model
 from dualmode.formats.onnx.encoding import encode
 from dualmode.formats.onnx.running import Session
-from dualmode.inference import Config, Predictor, routing
+from dualmode.inference import Config, Predictor, passes, routing
 from dualmode.inference.racing import Race, Stage
 from dualmode.nn import functional as F
 from dualmode.static import InputSpec
@@ -123,6 +123,15 @@ def test_the_least_integer_divided_by_minus_one_wraps():
     quotients, rests = predictor(np.array([-(2**63), 7, -7]), np.array([-1, -1, 2]))
     assert (quotients.tolist(), rests.tolist()) == ([-(2**63), -7, -4], [0, 0, 1])
     assert engine_of(predictor) == "onnxruntime"
+
+
+@pytest.mark.parametrize(("channels", "groups", "left"), [(32, 8, 2), (16, 2, 1), (24, 6, 6), (16, 16, 16)])
+def test_narrow_groups_are_joined_without_changing_the_answer(channels, groups, left):
+    net, image = nn.Conv2D(channels, channels, 3, groups=groups), paddle.randn([2, channels, 4, 5])
+    predictor = Predictor(saved(net, InputSpec([None, channels, 4, 5])))
+    np.testing.assert_allclose(predictor(image), net(image), atol=1e-5)
+    widened = passes.optimised(read_model("model").exportable(), [passes.widen_groups])
+    assert (dict(widened.graph.nodes[0].attrs)["groups"], engine_of(predictor)) == (left, "onnxruntime")
 
 
 def test_a_session_owns_its_weights_and_gives_away_its_results():

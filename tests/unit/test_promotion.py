@@ -6,7 +6,7 @@ import pytest
 import dualmode as paddle
 from dualmode import nn, static
 from dualmode.errors import KernelFault
-from dualmode.inference import Predictor
+from dualmode.inference import Config, Predictor
 from dualmode.nn import functional as F
 from dualmode.runtime import compiler, costs
 from dualmode.runtime.compiler import compile_count
@@ -101,9 +101,10 @@ def test_a_loop_is_compiled_between_two_of_its_turns(compiles):
     assert converted(paddle.to_tensor(1e6, "float64")).item() == 499_999_500_000 and compiles()
 
 
-def test_a_predictor_compiles_a_shape_that_repeats(compiles):
+def test_a_predictor_on_xla_compiles_a_shape_that_repeats(compiles):
     paddle.jit.save(heavy, "model", [static.InputSpec([305, None])], check=False)
-    predictor, x = Predictor("model"), np.random.default_rng(0).random((305, 1000), "float32")
+    (config := Config("model")).set_engine("xla")
+    predictor, x = Predictor(config), np.random.default_rng(0).random((305, 1000), "float32")
     first = predictor(x)
     assert compiles() == []
     for _ in range(60):
