@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint format stub compatibility one-op gpu serve bench bench-cold bench-predictor bench-serving
+.PHONY: demo test test-slow lint format stub compatibility exported-ops one-op gpu serve bench bench-cold bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -32,6 +32,9 @@ stub: $(VENV)/.installed
 
 compatibility: $(VENV)/.installed
 	$(BIN)/python -m scripts.write_compatibility ../shared/api
+
+exported-ops: $(VENV)/.installed
+	$(BIN)/python -m scripts.write_exported_ops
 
 one-op: $(VENV)/.installed .peers/paddle/.installed
 	$(BIN)/python -m scripts.one_op build/one-op --paddle 3.3 .peers/paddle/bin/python

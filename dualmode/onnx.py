@@ -38,7 +38,7 @@ def export(
     from dualmode.formats.onnx import writer  # onnx and its runtime are slow to import
 
     file = writer.file_for_prefix(path)
-    writer.require_opset(opset_version)
+    opset_version = writer.chosen_opset(opset_version)
     function, examples = function_to_export(layer, input_spec, example_inputs, output_spec, check)
     with eagerly():
         writer.write(function, file, opset_version, check, examples)
@@ -61,7 +61,7 @@ def quantize(
     from dualmode.formats.onnx import quantizing, writer
 
     file = writer.file_for_prefix(path)
-    writer.require_opset(opset_version)
+    opset_version = writer.chosen_opset(opset_version)
     if hasattr(calibration, "shape"):
         raise TypeError("calibration takes several batches. For a single array, pass [array].")
     calls = [each if isinstance(each, (list, tuple, Mapping)) else [each] for each in calibration]

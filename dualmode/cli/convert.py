@@ -6,9 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dualmode import onnx
+from dualmode.cli import calibration
 from dualmode.cli.arguments import existing_path
 from dualmode.core.context import eagerly
 from dualmode.core.spec import InputSpec
@@ -62,36 +61,6 @@ def _specs(layer: TranslatedLayer, shapes: list[tuple[str, list[int]]]) -> list[
     )
 
 
-def _calibration(file: Path, specs: list[InputSpec]) -> list[dict[str, np.ndarray]]:
-    """Batches of one row, or of as many as the model is fixed to."""
-    try:
-        stored = np.load(file)
-        arrays = [stored] if isinstance(stored, np.ndarray) else None
-    except (ValueError, EOFError):
-        raise ValueError(f"{file} is not a .npy or .npz file of numbers. Save the inputs with numpy.save.") from None
-    if arrays is None:
-        keys = list(stored) if len(stored) == len(specs) == 1 else [spec.name for spec in specs]
-        if missing := [key for key in keys if key not in stored]:
-            raise ValueError(f"{file} has the arrays {list(stored)}, and none for the input {missing[0]!r}.")
-        arrays = [stored[key] for key in keys]
-    if len(arrays) != len(specs):
-        raise ValueError(f"The model has {len(specs)} inputs. Save them by name with numpy.savez.")
-    rows = next((max(spec.shape[0], 1) for spec in specs if spec.shape), 1)
-    counts = {len(array) for array, spec in zip(arrays, specs, strict=True) if spec.shape and array.ndim}
-    if len(counts) > 1:
-        raise ValueError(f"The arrays in {file} must have one number of rows, not {sorted(counts)}.")
-    arrays = [
-        array.astype(spec.dtype.name, casting="same_kind")
-        if array.dtype.kind == "f" == np.dtype(spec.dtype.name).kind
-        else array
-        for array, spec in zip(arrays, specs, strict=True)
-    ]
-    return [
-        {spec.name: array[at : at + rows] if array.ndim else array for array, spec in zip(arrays, specs, strict=True)}
-        for at in range(0, max(counts, default=1) - rows + 1, rows)
-    ]
-
-
 def main(options: argparse.Namespace) -> int:
     if options.to != "onnx" and (options.opset is not None or options.int8):
         raise ValueError("--opset and --int8 are for ONNX files. Add --to onnx.")
@@ -113,7 +82,7 @@ def main(options: argparse.Namespace) -> int:
         output = writer.file_for_prefix(f"{prefix}.int8" if options.int8 and not options.output else prefix)
         if options.int8:
             leaves = nests.leaves(specs or layer._input_specs("forward"))
-            inputs = _calibration(options.int8, [leaf for leaf in leaves if isinstance(leaf, InputSpec)])
+            inputs = calibration.batches(options.int8, [leaf for leaf in leaves if isinstance(leaf, InputSpec)])
             print(onnx.quantize(layer, output, inputs, specs, options.opset))
         else:
             onnx.export(layer, output, specs, options.opset)

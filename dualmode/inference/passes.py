@@ -13,8 +13,9 @@ from dualmode.core.context import Mode, using
 from dualmode.core.function import Function
 from dualmode.core.replay import replay_node
 from dualmode.core.tensor import Tensor
-from dualmode.ir import blocks, passes
+from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Aval, Graph, Node, Reliance, Var
+from dualmode.ir.inlining import inlined
 from dualmode.ops import convolution, essentials, normalization, products
 
 #: A folded result may be this many times the size of its inputs, or 1 MiB. A larger one is cheaper to compute.
@@ -45,30 +46,7 @@ class Frozen:
 
 def inline_calls(frozen: Frozen) -> None:
     """Open up loaded models that this one contains, so that the other passes reach into them."""
-
-    def inlined(nodes: Sequence[Node], names: dict[Any, Any], renames: bool) -> Iterable[Node]:
-        for node in nodes:
-            node = passes.substituted(node, names)
-            if renames:  # one graph may be called twice
-                fresh = tuple(Var(var.aval, var.name, var.is_hint) for var in node.outputs)
-                for old, new in zip(node.outputs, fresh, strict=True):
-                    names[old], new.reliance = new, old.reliance
-                node = dataclasses.replace(node, outputs=fresh)
-            if node.op is not blocks.run_program:
-                yield node
-                continue
-            (graph,) = node.blocks
-            inner: dict[Any, Any] = dict(zip(graph.inputs, node.inputs, strict=True))
-            for var in graph.inputs:
-                if var.reliance:  # what Python read of its shape is still checked
-                    checked = Var(var.aval, var.name)
-                    checked.reliance = var.reliance
-                    yield Node(essentials.assign, (inner[var],), (), (checked,), node.site)
-            yield from inlined(graph.nodes, inner, renames=True)
-            for var, atom in zip(node.outputs, graph.outputs, strict=True):
-                yield Node(essentials.assign, (inner.get(atom, atom),), (), (var,), node.site)
-
-    frozen.nodes = list(inlined(frozen.nodes, {}, renames=False))
+    frozen.nodes = inlined(frozen.nodes)
 
 
 def fold_constants(frozen: Frozen) -> None:

@@ -16,6 +16,7 @@ from dualmode.formats.onnx.builder import OLDEST_OPSET
 from dualmode.formats.onnx.encoding import Model, encode
 from dualmode.formats.onnx.running import Session
 from dualmode.foundation.errors import ExportError
+from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import PathLike, replacing, require_file_name
 
 SUFFIX = ".onnx"
@@ -30,10 +31,16 @@ def file_for_prefix(path: PathLike) -> Path:
     return file if file.suffix.lower() == SUFFIX else file.with_name(file.name + SUFFIX)
 
 
-def require_opset(opset: int | None) -> None:
+def chosen_opset(opset: int | None) -> int | None:
     newest = onnx.defs.onnx_opset_version()
-    if opset is not None and not (isinstance(opset, int) and OLDEST_OPSET <= opset <= newest):
+    if opset is not None and not (isinstance(opset, int) and 1 <= opset <= newest):
         raise ValueError(f"opset_version must be from {OLDEST_OPSET} to {newest}, or None, but it is {opset!r}.")
+    if opset is not None and opset < OLDEST_OPSET:  # Paddle's default is 9, and its exporter moves up too
+        warn_at_user_line(
+            f"The oldest opset that dualmode writes is {OLDEST_OPSET}, so the file has that, not {opset}."
+        )
+        return OLDEST_OPSET
+    return opset
 
 
 def _contents(model: Model, name: str) -> dict[str, Any]:
@@ -55,7 +62,6 @@ def write(
     function: Function, file: Path, opset: int | None = None, check: bool = True, examples: Sequence[Any] | None = None
 ) -> None:
     """`examples` has an array for each argument, on which the file is checked too."""
-    require_opset(opset)
     contents = _contents(encode(function, opset), file.name)
     with tempfile.TemporaryDirectory() as folder:
         for name, data in contents.items():

@@ -69,6 +69,14 @@ def _cumsum(x: Value, *, axis: int | None) -> Value:
     return ops.cumsum(x, operator.index(axis)) if x.ndim else x
 
 
+@writes("difference")
+def _difference(x: Value, *, order: int, axis: int) -> Value:
+    for _ in range(order):
+        later, earlier = ops.sliced(x, {axis: (1, ops.END, 1)}), ops.sliced(x, {axis: (0, -1, 1)})
+        x = later ^ earlier if x.dtype == bool else later - earlier
+    return x
+
+
 @writes("argsort")
 def _argsort(x: Value, *, axis: int, descending: bool) -> Value:
     return ops.order(x, operator.index(axis), descending) if x.ndim else ops.as_value(0)
