@@ -13,8 +13,6 @@ from pathlib import Path
 import numpy as np
 
 import dualmode as paddle
-from benchmarks.suite.models import WORKLOADS
-from benchmarks.suite.paddle_kit import Kit
 from dualmode.formats.export import checking
 from dualmode.formats.paddle.writing import writer
 from dualmode.jit.exporting import function_to_export
@@ -60,6 +58,10 @@ def hard_cases(options):
 
 
 def benchmark_models(options):
+    sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks" / "suite"))
+    from models import WORKLOADS
+    from paddle_kit import Kit
+
     def made(workload):
         net, x = workload.build(Kit(paddle, 0.0)), workload.data(0, 1)[0]
         is_image = len(workload.sample) == 3 and workload.sample[0] == 3

@@ -84,6 +84,10 @@ def _equal(kind: str, result: Value, x: Value, y: Value) -> Value:
 
 
 def _binary(name: str, result: Value, x: Value, y: Value) -> Value:
+    if x.is_float and not (x.ndim and y.ndim):  # oneDNN, which the Predictor uses by default, needs an axis
+        x, y = (each if each.ndim else ops.unsqueeze(each, range(max(result.ndim, 1))) for each in (x, y))
+        if not result.ndim:
+            return ops.squeeze(_binary(name, Value((1,), result.dtype), x, y), [0])
     return op(f"elementwise_{name}", {"X": x, "Y": y}, result, axis=-1)
 
 

@@ -84,8 +84,8 @@ def _set_attribute(message: Any, value: Any) -> None:
     getattr(message, field).extend(value) if field.endswith("s") else setattr(message, field, value)
 
 
-def _overwritten_by_passes(block: Block) -> set[Step]:
-    """The steps whose weight Paddle would fold the next op into, though other steps read that weight too."""
+def _needing_own_weights(block: Block) -> set[Step]:
+    """The steps that must not share a weight: a pass folds the next op into it, or oneDNN knows a kernel by it."""
     readers = collections.defaultdict(list)
     for step in block.walk():
         for each in step.inputs:
@@ -98,24 +98,26 @@ def _overwritten_by_passes(block: Block) -> set[Step]:
             for step in readers[value]
         )
 
-    return {
-        step
-        for step in block.steps
-        if step.kind in _PRODUCTS and is_folded(step.outputs[0])
-        if (weight := step.inputs[1]) is not None and weight.known is not None
-        if len(readers[weight]) > 1 or weight in block.outputs
-    }
+    def is_at_risk(step: Step) -> bool:
+        weight = step.inputs[1]
+        assert weight is not None
+        others = [each for each in readers[weight] if each is not step]
+        if any(each.kind == step.kind and each.inputs == step.inputs for each in others):
+            return True
+        return weight.known is not None and bool(others or weight in block.outputs) and is_folded(step.outputs[0])
+
+    return {step for step in block.steps if step.kind in (*_PRODUCTS, "conv3d") and is_at_risk(step)}
 
 
 def _trips_passes(block: Block) -> bool:
-    """Whether the model has what the Predictor's default passes and oneDNN get wrong: rare dtypes, or many axes."""
+    """Whether the model has what the Predictor's default passes and oneDNN get wrong: rare dtypes and shapes."""
 
     def is_rare(step: Step, value: Value) -> bool:
         if step.kind == "cast":
             return value.dtype.name in ("int16", "float16", "bfloat16")
         return value.ndim > EIGEN_RANK or (value.dtype == np.float64 and step.kind in (*_PRODUCTS, *_FUSED))
 
-    return any(
+    return any(0 in each.shape for each in (*block.inputs, *block.outputs)) or any(
         is_rare(step, each) for step in block.steps for each in (*step.inputs, *step.outputs) if each is not None
     )
 
@@ -129,7 +131,7 @@ class _Encoder:
         self.names: dict[Value, str] = {}
         self.weights: dict[str, Value] = {}
         self.stored: dict[Any, str] = {}
-        self.shielded = _overwritten_by_passes(block)
+        self.shielded = _needing_own_weights(block)
         self.whole(block)
 
     def whole(self, block: Block) -> None:

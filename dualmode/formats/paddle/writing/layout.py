@@ -51,7 +51,7 @@ def _expand(kind: str, result: Value, x: Value, shape: Value) -> Value:
     if (number := as_attribute(x)) is not None and x.dtype.name in ("bool", "int32", "int64", "float32", "float64"):
         add("fill_constant", size_list("ShapeTensorList", dims), {"Out": result}, **filling(number, x.dtype, dims))
         return result
-    if result.ndim > EIGEN_RANK:
+    if result.ndim > EIGEN_RANK or may_be_empty(result):
         return x & ops.full(dims, True, bool) if x.dtype == bool else x * ops.cast(ops.full(dims, 1, np.int32), x.dtype)
     x = ops.unsqueeze(x, range(result.ndim - x.ndim))
     dims = [-1 if isinstance(each, Value) and each is ops.size(x, at) else each for at, each in enumerate(dims)]
@@ -148,14 +148,24 @@ def _strided(result: Value, x: Value, axes: Any, starts: Any, ends: Any, steps: 
 def _pad(kind: str, result: Value, x: Value, widths: Value, filler: Value) -> Value:
     dims = dims_of(widths)
     pairs = list(zip(dims[: x.ndim], dims[x.ndim :], strict=True))
-    number = as_attribute(filler)
-    if widths.known is not None and number is not None and x.ndim <= EIGEN_RANK and 0 not in x.shape:
-        return op("pad", {"X": x}, result, paddings=[each for pair in pairs for each in pair], pad_value=number)
+    number, is_spatial = as_attribute(filler), 3 <= x.ndim <= 5 and pairs[:2] == [(0, 0)] * 2
+    if widths.known is not None and number is not None and is_spatial and 0 not in x.shape:
+        return padded_in_space(x, pairs, "constant", number)
+    # oneDNN's kernel for the op `pad` overruns its memory.
     for axis, pair in enumerate(pairs):
         sizes = ops.sizes(x)
         before, after = (ops.expand(filler, [*sizes[:axis], each, *sizes[axis + 1 :]]) for each in pair)
         x = ops.concat([before, x, after], axis)
     return x
+
+
+def padded_in_space(x: Value, pairs: Any, mode: str, number: float = 0.0) -> Value:
+    """`pairs` has the fixed amounts for every axis, which are 0 for the first two."""
+    added, widths = range(2, 7 - x.ndim), [each for pair in pairs[:1:-1] for each in pair]
+    shape = [size and size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
+    result = Value([*shape[:2], *[1] * len(added), *shape[2:]], x.dtype)
+    settings = {"paddings": widths + [0, 0] * len(added), "mode": mode, "value": number, "data_format": "NCDHW"}
+    return ops.squeeze(op("pad3d", {"X": ops.unsqueeze(x, added)}, result, **settings), added)
 
 
 @spells("Range")
@@ -181,6 +191,8 @@ def _gather(kind: str, result: Value, x: Value, index: Value, *, axis: int) -> V
         at = int(index.known) % size
         if (source := made_by(x, "cast")) and made_by(source[0], "shape"):
             return building.get().once((x, "item", at), lambda: ops.cast(ops.gather(source[0], at, 0), x.dtype))
+        if x.ndim == 1 and x.dtype != np.int32:  # oneDNN would keep the last axis
+            return ops.squeeze(ops.span(x, 0, at, 1), [0])
         if x.ndim <= EIGEN_RANK:
             return _cut(result, x, [axis], [at], [at + 1], [axis])
     flat = ops.ravel(_from_start(index, size))

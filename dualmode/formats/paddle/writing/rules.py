@@ -12,7 +12,7 @@ from dualmode.formats.export import control
 from dualmode.formats.export.rules import layers, resizing, shaping, windows
 from dualmode.formats.export.rules.windows import with_channels_first
 from dualmode.formats.export.values import Unwritable, Value, constant
-from dualmode.formats.paddle.writing import arithmetic
+from dualmode.formats.paddle.writing import arithmetic, layout
 from dualmode.formats.paddle.writing.builder import PaddleBuilder
 from dualmode.formats.paddle.writing.steps import add, as_attribute, fixed, like, made_by, op, size_list, unary
 from dualmode.ops.recurrence import CELLS
@@ -131,11 +131,7 @@ def _pad(x: Value, value: Value, *, amounts: Any, mode: str) -> Value:
     widths = [operator.index(each) for pair in amounts[:1:-1] for each in pair]
     only_if(mode in ("reflect", "replicate") and 3 <= x.ndim <= 5 and min(widths) >= 0)
     only_if(all(tuple(pair) == (0, 0) for pair in amounts[:2]))
-    added = range(2, 7 - x.ndim)
-    shape = [size and size + sum(pair) for size, pair in zip(x.shape, amounts, strict=True)]
-    result = Value([*shape[:2], *[1] * len(added), *shape[2:]], x.dtype)
-    settings = {"paddings": widths + [0, 0] * len(added), "mode": mode, "value": 0.0, "data_format": "NCDHW"}
-    return ops.squeeze(op("pad3d", {"X": ops.unsqueeze(x, added)}, result, **settings), added)
+    return layout.padded_in_space(x, amounts, mode)
 
 
 @writes("conv_transpose")

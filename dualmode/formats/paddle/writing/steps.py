@@ -39,11 +39,11 @@ _FOR_BOOLS = _names(
 )
 _FOR_INTEGERS = _FOR_BOOLS | _names(
     "abs sign elementwise_add elementwise_sub elementwise_mul elementwise_floordiv elementwise_mod elementwise_pow "
-    "elementwise_max elementwise_min less_than less_equal bitwise_and bitwise_or bitwise_xor where pad pad3d range "
+    "elementwise_max elementwise_min less_than less_equal bitwise_and bitwise_or bitwise_xor where pad3d range "
     "index_select take_along_axis put_along_axis scatter scatter_nd_add reduce_sum reduce_prod reduce_max reduce_min "
     "arg_max arg_min cumsum argsort"
 )
-_OF_EIGEN_RANK = _names("expand_v2 squeeze2 unsqueeze2 slice strided_slice pad tile arg_max arg_min")
+_OF_EIGEN_RANK = _names("expand_v2 squeeze2 unsqueeze2 slice strided_slice tile arg_max arg_min")
 _PREDICATES = _names("equal less_than less_equal isnan_v2 isinf_v2")
 
 
