@@ -222,6 +222,7 @@ class PaddedSequences(nn.Layer):
 def nested_branches(x):
     if x.sum() > 0:
         y = x * 2 if x.max() > 5 else x[:1]
+        y = y - 1
     else:
         y = paddle.ones([2])
     return y + 1

@@ -42,6 +42,8 @@ def _cast(kind: str, result: Value, x: Value) -> Value:
     is_elementwise=True,
 )
 def _function(kind: str, result: Value, x: Value) -> Value:
+    if kind == "Abs" and x.dtype.kind == "i":  # a pass would try to fuse the op, which it can only for floats
+        return ops.maximum(x, -x)
     made = op(_NAMES.get(kind, kind.lower()), {"X": x}, result)
     return _with_nans(made, x) if kind == "Sign" else made
 

@@ -117,6 +117,9 @@ def _trips_passes(block: Block) -> bool:
             return value.dtype.name in ("int16", "float16", "bfloat16")
         return value.ndim > EIGEN_RANK or (value.dtype == np.float64 and step.kind in (*_PRODUCTS, *_FUSED))
 
+    read = {*block.outputs, *(each for step in block.walk() for each in step.inputs)}
+    if read.isdisjoint(block.inputs):
+        return True
     return any(0 in each.shape for each in (*block.inputs, *block.outputs)) or any(
         is_rare(step, each) for step in block.steps for each in (*step.inputs, *step.outputs) if each is not None
     )
@@ -157,7 +160,10 @@ class _Encoder:
     def sheltered(self, block: Block) -> list[str]:
         """The same in a branch that is always taken, since Paddle optimises only the outermost block."""
         results = [self.variable(f"fetch_name_{column}", each) for column, each in enumerate(block.outputs)]
-        self.conditional(self.name(constant(True)), block, results)
+        always = self.variable("always.tmp", Value((), bool))
+        for _ in range(2):  # Paddle would take the branch for a constant, but folds no variable that is set twice
+            self.op("fill_constant", {}, {"Out": [always]}, filling(True, np.dtype(bool), ()))
+        self.conditional(always, block, results)
         return results
 
     def conditional(self, condition: str, block: Block, targets: list[str]) -> None:
