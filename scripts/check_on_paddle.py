@@ -48,7 +48,12 @@ def judged(function, calls, **tolerances):
 
 def op_records(options):
     def made(record):
-        return judged(records.function_of(record, True), [record.inputs], rtol=record.rtol, atol=record.atol)
+        function = records.function_of(record, is_open=True)
+        try:
+            writer.encode(function)
+        except paddle.errors.ExportError:
+            function = records.function_of(record, is_open=False)
+        return judged(function, [record.inputs], rtol=record.rtol, atol=record.atol)
 
     return {name: functools.partial(made, record) for name, record in records.RECORDS.items()}
 

@@ -9,7 +9,7 @@ import numpy as np
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.values import Unwritable, Value, elementwise
 from dualmode.formats.paddle.writing.builder import may_be_empty, spells
-from dualmode.formats.paddle.writing.steps import DTYPE_CODES, add, as_attribute, like, made_by, op, unary
+from dualmode.formats.paddle.writing.steps import DTYPE_CODES, Long, add, as_attribute, like, made_by, op, unary
 
 _NAMES = {
     "IsNaN": "isnan_v2",
@@ -76,7 +76,14 @@ def _round(kind: str, result: Value, x: Value) -> Value:
 
 @spells("Less LessOrEqual And Or Xor BitwiseAnd BitwiseOr BitwiseXor", is_elementwise=True)
 def _relation(kind: str, result: Value, x: Value, y: Value) -> Value:
-    return op(_NAMES[kind], {"X": x, "Y": y}, result)
+    return op(_NAMES[kind], _operands(result, x, y), result)
+
+
+def _operands(result: Value, x: Value, y: Value) -> dict[str, Value]:
+    """2.6 cannot broadcast against an empty tensor."""
+    if may_be_empty(result):
+        x, y = (each if as_attribute(each) is None else ops.expand(each, ops.broadcast_sizes(x, y)) for each in (x, y))
+    return {"X": x, "Y": y}
 
 
 @spells("Equal", is_elementwise=True)
@@ -86,6 +93,7 @@ def _equal(kind: str, result: Value, x: Value, y: Value) -> Value:
 
 
 def _binary(name: str, result: Value, x: Value, y: Value) -> Value:
+    x, y = _operands(result, x, y).values()
     if x.is_float and not (x.ndim and y.ndim):  # oneDNN, which the Predictor uses by default, needs an axis
         x, y = (each if each.ndim else ops.unsqueeze(each, range(max(result.ndim, 1))) for each in (x, y))
         if not result.ndim:
@@ -188,7 +196,7 @@ def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) ->
 def _position(kind: str, result: Value, x: Value, *, axis: int) -> Value:
     if x.is_float:
         x = ops.where(elementwise("IsNaN", x), np.inf if kind == "ArgMax" else -np.inf, x)
-    settings = {"axis": np.int64(axis), "keepdims": False, "flatten": False, "dtype": DTYPE_CODES["int64"]}
+    settings = {"axis": Long(axis), "keepdims": False, "flatten": False, "dtype": DTYPE_CODES["int64"]}
     return op(f"arg_{kind[3:].lower()}", {"X": x}, result, **settings)
 
 

@@ -18,7 +18,7 @@ from dualmode.formats.export.walk import exported
 from dualmode.formats.paddle import schema
 from dualmode.formats.paddle.writing import arithmetic, layout, rules
 from dualmode.formats.paddle.writing.builder import PaddleBuilder
-from dualmode.formats.paddle.writing.steps import DTYPE_CODES, EIGEN_RANK, SLOTS, as_attribute, filling, like
+from dualmode.formats.paddle.writing.steps import DTYPE_CODES, EIGEN_RANK, SLOTS, Long, as_attribute, filling, like
 from dualmode.foundation.errors import ExportError
 
 __all__ = ["Model", "arithmetic", "encode", "layout", "rules"]
@@ -69,7 +69,7 @@ def _note(tensor: Tensor | None, keys: Mapping[int, str]) -> dict[str, Any]:
 
 
 def _set_attribute(message: Any, value: Any) -> None:
-    """NumPy's int64 and float32 choose those types. Python's integers are stored in 32 bits."""
+    """An array keeps its dtype. Other numbers are stored in 32 bits, but for a `Long`."""
     if isinstance(value, np.ndarray):
         field, value = f"{value.dtype.name}s", value.ravel().tolist()
     elif isinstance(value, (list, tuple)):
@@ -79,7 +79,8 @@ def _set_attribute(message: Any, value: Any) -> None:
     elif message.name == "sub_block":
         field = "block"
     else:
-        field = {bool: "flag", int: "int32", float: "float32", np.int64: "int64"}[type(value)]
+        value = value.item() if isinstance(value, np.generic) else value
+        field = {bool: "flag", int: "int32", float: "float32", Long: "int64"}[type(value)]
     message.kind = schema.VALUE_FIELDS.index(field)
     getattr(message, field).extend(value) if field.endswith("s") else setattr(message, field, value)
 
@@ -110,15 +111,20 @@ def _needing_own_weights(block: Block) -> set[Step]:
 
 
 def _trips_passes(block: Block) -> bool:
-    """Whether the model has what the Predictor's default passes and oneDNN get wrong: rare dtypes and shapes."""
+    """Whether the model has what the Predictor's passes and oneDNN get wrong: rare dtypes, shapes or constants."""
 
     def is_rare(step: Step, value: Value) -> bool:
         if step.kind == "cast":
             return value.dtype.name in ("int16", "float16", "bfloat16")
         return value.ndim > EIGEN_RANK or (value.dtype == np.float64 and step.kind in (*_PRODUCTS, *_FUSED))
 
-    read = {*block.outputs, *(each for step in block.walk() for each in step.inputs)}
-    if read.isdisjoint(block.inputs):
+    varying = set(block.inputs)
+    for step in block.steps:
+        if step.blocks or not varying.isdisjoint(step.inputs):
+            varying.update(step.outputs)
+        elif step.kind == "matmul_v2":  # folding it crashes
+            return True
+    if varying.isdisjoint(block.outputs):
         return True
     return any(0 in each.shape for each in (*block.inputs, *block.outputs)) or any(
         is_rare(step, each) for step in block.steps for each in (*step.inputs, *step.outputs) if each is not None

@@ -81,21 +81,24 @@ def _concat(kind: str, result: Value, *xs: Value, axis: int) -> Value:
     return op("concat", {"X": xs}, result, axis=axis)
 
 
-def _is_natural(x: Dim) -> bool:
-    """Whether no element can be negative."""
+def _is_natural(x: Dim, reach: int = 10) -> bool:
+    """Whether no element can be negative, as far as the `reach` steps before it show."""
     if not isinstance(x, Value):
         return x >= 0
     if x.known is not None:
         return bool((x.known >= 0).all())
     if x.dtype == bool or made_by(x, "shape", "range", "where_index", "arg_max", "arg_min"):
         return True
-    if (moved := made_by(x, *_MOVERS)) and moved[0].dtype.itemsize <= x.dtype.itemsize and not moved[0].is_float:
-        return _is_natural(moved[0])
+    if x.maker is None or x.is_float or not reach:
+        return False
+    if x.maker.kind == "fill_constant":
+        return x.maker.attrs["value"] >= 0
+    if (moved := made_by(x, *_MOVERS)) and moved[0].dtype.itemsize <= x.dtype.itemsize:
+        return not moved[0].is_float and _is_natural(moved[0], reach - 1)
     if pair := made_by(x, "elementwise_max"):
-        return any(map(_is_natural, pair))
-    if pair := made_by(x, "elementwise_mod"):
-        return _is_natural(pair[1])
-    return all(map(_is_natural, pair)) if (pair := made_by(x, "elementwise_min")) else False
+        return any(_is_natural(each, reach - 1) for each in pair)
+    parts = made_by(x, "elementwise_mod")[1:] or made_by(x, "concat", "elementwise_min", "elementwise_mul")
+    return bool(parts) and all(_is_natural(each, reach - 1) for each in parts)
 
 
 def _bounds(start: Dim, stop: Dim, size: Dim) -> tuple[Dim, Dim]:

@@ -10,11 +10,12 @@ import numpy as np
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control
 from dualmode.formats.export.rules import layers, resizing, shaping, windows
+from dualmode.formats.export.rules.indexing import true_places
 from dualmode.formats.export.rules.windows import with_channels_first
 from dualmode.formats.export.values import Unwritable, Value, constant
 from dualmode.formats.paddle.writing import arithmetic, layout
 from dualmode.formats.paddle.writing.builder import PaddleBuilder
-from dualmode.formats.paddle.writing.steps import add, as_attribute, fixed, like, made_by, op, size_list, unary
+from dualmode.formats.paddle.writing.steps import Long, add, as_attribute, fixed, like, made_by, op, size_list, unary
 from dualmode.ops.recurrence import CELLS
 
 writes = PaddleBuilder.rules.writes
@@ -103,7 +104,7 @@ def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: An
     ids, result = ops.cast(ids, np.int64), Value((*ids.shape, table.shape[1]), table.dtype)
     # The op checks no id if it has a padding_idx, and without one it lets -1 through.
     inputs = {"W": table, "Ids": ids * (ops.cast(ids < 0, np.int64) + 1)}
-    rows = op("lookup_table_v2", inputs, result, padding_idx=np.int64(-1))
+    rows = op("lookup_table_v2", inputs, result, padding_idx=Long(-1))
     return rows if padding_idx is None else ops.where(ops.unsqueeze(ops.equal(ids, padding_idx), [-1]), 0, rows)
 
 
@@ -250,7 +251,8 @@ def _resize(
 
 @writes("grid_sample")
 def _grid_sample(x: Value, grid: Value, *, linear: bool, padding_mode: str, align_corners: bool, **ties: bool) -> Value:
-    only_if(x.ndim == 4 and x.dtype == grid.dtype and linear)  # releases round a tie differently
+    if not (x.ndim == 4 and x.dtype == grid.dtype and linear):  # releases round a tie differently
+        raise Unwritable("in this mode it needs fixed sizes. Give the input spec a number for each axis")
     settings = {"mode": "bilinear", "padding_mode": padding_mode, "align_corners": bool(align_corners)}
     result = Value((*x.shape[:2], *grid.shape[1:3]), x.dtype)
     return op("grid_sampler", {"X": x, "Grid": grid}, result, "Output", **settings)
@@ -360,8 +362,21 @@ def _matrix_nms(
 @writes("nms")
 def _nms(boxes: Value, *categories: Value, threshold: float) -> Value:
     _only_float32(boxes)
-    only_if(not categories and 0 <= threshold <= 1)
-    return op("nms", {"Boxes": boxes}, Value([None], np.int64), "KeepBoxesIdxs", iou_threshold=float(threshold))
+    only_if(len(categories) <= 1 and 0 <= threshold <= 1)
+    if not categories:
+        return op("nms", {"Boxes": boxes}, Value([None], np.int64), "KeepBoxesIdxs", iou_threshold=float(threshold))
+
+    def one_category(is_waiting: Value, is_kept: Value) -> list[Value]:
+        first = ops.position_of("Max", ops.cast(is_waiting, np.int32), 0)
+        is_member = ops.equal(categories[0], ops.gather(categories[0], first, 0))
+        members, is_waiting = true_places(is_member), is_waiting & ~is_member
+        kept = ops.gather(members, _nms(ops.gather(boxes, members, 0), threshold=threshold), 0)
+        return [ops.any_of(is_waiting), is_waiting, ops.scatter(is_kept, kept, ops.full(ops.sizes(kept), True, bool))]
+
+    only_if(not categories[0].is_float)
+    count = ops.size(boxes, 0)
+    flags = [ops.full([count], each, bool) for each in (True, False)]
+    return true_places(control.loop(ops.as_value(count > 0, bool), flags, one_category)[1])
 
 
 @writes("inverse", checks=True)

@@ -27,6 +27,10 @@ class Slots(NamedTuple):
     outputs: list[str]
 
 
+class Long(int):
+    """An attribute that Paddle stores in 64 bits."""
+
+
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
