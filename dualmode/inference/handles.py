@@ -42,7 +42,7 @@ class Tensor:
         if not isinstance(data, np.ndarray):
             self._held.arrays.pop(self._name, None)  # a refused array must not leave an earlier request's in place
             raise TypeError(f"copy_from_cpu takes a NumPy array for {self._name!r}, not a {type(data).__name__}.")
-        self._held.arrays[self._name] = np.array(data, order="C")
+        self._held.arrays[self._name] = data.copy() if type(data) is np.ndarray else np.array(data, order="C")
 
     def share_external_data(self, data: Any) -> None:
         """Set the input from a tensor or an array, as it is now."""

@@ -78,7 +78,7 @@ class OnnxEngine:
 
     def note_answered(self, arrays: Sequence[np.ndarray]) -> None:
         """The other engine has answered this request, so its sizes are worth opening."""
-        if self.doubted and self.doubted.pop(self._needed(arrays), None):
+        if self.doubted and self.doubted.pop(self._needed(arrays), ""):
             self.prepare(arrays)
 
     def _needed(self, arrays: Sequence[np.ndarray]) -> Axes:

@@ -110,15 +110,20 @@ class Predictor:
                 raise TypeError(f"run takes a list with a tensor for each of the inputs {list(self._inputs)}.")
             outputs = self._compute(list(inputs)) if self._sequences is None else self._compute_sequences(inputs)[0]
             return [Mode.eager.constant(output) for output in outputs]
-        if not fed.keys() >= self._inputs.keys():
+        try:
+            values = list(map(fed.__getitem__, self._inputs))
+        except KeyError:
             missing = [name for name in self._inputs if name not in fed]
-            raise SpecError(f"This thread has not set the inputs {missing}. Call copy_from_cpu on their handles.")
+            raise SpecError(
+                f"This thread has not set the inputs {missing}. Call copy_from_cpu on their handles."
+            ) from None
         if self._sequences is None:
-            outputs = self._compute([fed[name] for name in self._inputs])
+            outputs = self._compute(values)
         else:
             outputs, lengths = self._sequences.compute(self._compute, fed, self._fed.lengths)
             self._fetched.lengths = dict(zip(self._outputs, lengths, strict=True))
-        fetched.update(zip(self._outputs, outputs))  # noqa: B905 (the keyword costs as much as the rest of the line)
+        for at, name in enumerate(self._outputs):
+            fetched[name] = outputs[at]
         return True
 
     def warmup(self, shapes: Sequence[Any]) -> None:

@@ -70,7 +70,8 @@ class Sequences:
         for name, pairs in self.hidden.items():
             value, levels = values[name], lengths.get(name, [])
             if isinstance(value, DenseTensor):
-                value, levels = np.asarray(value), value.recursive_sequence_lengths()
+                levels = value.recursive_sequence_lengths()
+                value = np.asarray(value)
             if levels and np.shape(value)[:1] != (sum(levels[-1]),):
                 raise SpecError(
                     f"Input {name!r} has shape {list(np.shape(value))}, but its LoD covers {sum(levels[-1])} rows. "

@@ -37,12 +37,14 @@ class Session:
         self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=False)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
+        # The Python wrapper only repeats checks, and adds a twentieth to a small model's time.
+        self._run = self._session._sess.run
         #: It was made before a fork, and its threads are gone.
         self.is_lost = False
         _sessions.add(self)
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return self._session.run(self._outputs, dict(zip(self._inputs, arrays)))  # noqa: B905 (it counts them itself)
+        return self._run(self._outputs, dict(zip(self._inputs, arrays)), None)  # noqa: B905 (it counts them itself)
 
 
 _sessions: weakref.WeakSet[Session] = weakref.WeakSet()
