@@ -105,11 +105,12 @@ class Router:
     def warm_up(self, arrays: Arrays) -> None:
         """The arrays are made up, so the model may reject them, or loop on them for ever."""
         route = self.route(arrays)
-        if (onnx := self._prepared(route, arrays)) is None:
-            self.xla.warm_up(tuple(each.shape for each in arrays))
-        elif "while" not in self.ops:
+        if (onnx := self._prepared(route, arrays)) is not None:
             with contextlib.suppress(Declined):
-                self._race_now(onnx, route, arrays)
+                if "while" not in self.ops:
+                    self._race_now(onnx, route, arrays)
+                return
+        self.xla.warm_up(tuple(each.shape for each in arrays))  # which raises if the shapes do not fit
 
     def _prepared(self, route: Route, arrays: Arrays) -> OnnxEngine | None:
         """ONNX Runtime, if it serves this route."""

@@ -165,6 +165,8 @@ def test_sizes_that_are_hints_are_opened_for_good_requests_only():
         with pytest.raises((SpecError, ShapeError), match="axis 1"):
             predictor(np.ones((1, 3, 4, 4), "float32"))
     assert predictor._router.onnx.session is session
+    with pytest.raises(ShapeError):
+        predictor.warmup([(1, 3, 4, 4)])
 
 
 def test_threads_and_clones_share_one_session():
@@ -266,6 +268,8 @@ def test_handles_take_and_give_lod(engine):
         ([2, 3, 4], []),
     ]
     assert x.lod() == [[0, 2, 3]]
+    assert engine_of(predictor) == {"auto": "onnxruntime"}.get(engine, engine), predictor.engine_report()
+    predictor.warmup([[(4, 1), (4, 1)]])
     assert predictor(fluid.create_lod_tensor(rows, [[1, 2]], fluid.CPUPlace()), rows)[0].ravel().tolist() == [1, 5]
 
 
