@@ -125,10 +125,12 @@ class Router:
         return onnx
 
     def _new_route(self, arrays: Arrays) -> Route:
-        for array, var in zip(arrays, self.xla.function.arguments, strict=True):
+        graph = self.xla.function.graph
+        for array, var in zip(arrays, graph.inputs, strict=False):
             if array.ndim != var.aval.ndim:
                 return Route(EngineReport(XLA, f"input {var.name!r} does not have the declared number of axes"))
-            if not array.size and not any(type(size) is int and size == 0 for size in var.aval.shape):
+            is_always_empty = any(type(size) is int and size == 0 for size in var.aval.shape)
+            if not (array.size or is_always_empty) and any(var in node.reads for node in graph.nodes):
                 return Route(EngineReport(XLA, f"input {var.name!r} is empty"))
         due = _COMPILES_SERVED * costs.compile_seconds(len(self.ops) * _PRIMITIVES_AN_OP)
         return Route(self.usual, Race(due) if self.races else None)

@@ -274,7 +274,7 @@ def test_handles_take_and_give_lod(engine):
 
 
 LIFE = """
-import atexit, os, signal, sys
+import atexit, os, signal, sys, threading
 import numpy as np
 import dualmode as paddle
 
@@ -293,11 +293,18 @@ if (child := os.fork()) == 0:
     sys.exit()
 assert os.waitpid(child, 0)[1] == 0
 atexit.register(ask, "exit")
+
+def serve():
+    while True:
+        predictor(x)
+
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
 """
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_and_an_exit_handler_are_served():
+def test_forks_exit_handlers_and_daemon_threads_do_no_harm():
     saved(lambda x: x * 2)
     environment = os.environ | {"PYTHONPATH": str(Path(paddle.__file__).parents[1]), "FLAGS_engine": "auto"}
     environment.pop("ORT_DISABLE_TELEMETRY", None)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import sys
+import threading
+import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +21,7 @@ from dualmode.runtime.forking import never_free
 _FATAL = 4
 #: Idle threads would otherwise spin for some 50 ms, on cores that the next model or the caller needs.
 _SPIN_MICROSECONDS = 1000
+_LONGEST_EXIT_SECONDS = 10
 
 
 class Session:
@@ -56,5 +61,25 @@ def _lose_sessions() -> None:
         never_free(session)
 
 
+class _DaemonStop:
+    """A daemon thread that comes back from a run while Python is being torn down aborts the process.
+
+    `atexit` lets go of its arguments after the last handler, which may itself need such a thread, and before that.
+    """
+
+    def __del__(self) -> None:
+        for session in list(_sessions):
+            session._run = _only_in_this_thread(session._run)
+        deadline, running = time.monotonic() + _LONGEST_EXIT_SECONDS, Session.__call__.__code__
+        while any(each.f_code is running for each in sys._current_frames().values()) and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+
+def _only_in_this_thread(run: Callable[..., Any]) -> Callable[..., Any]:
+    owner = threading.get_ident()
+    return lambda *given: run(*given) if threading.get_ident() == owner else threading.Event().wait()
+
+
+atexit.register(id, _DaemonStop())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_lose_sessions)
