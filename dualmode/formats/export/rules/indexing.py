@@ -201,3 +201,16 @@ def _isin(x: Value, candidates: Value) -> Value:
     ordered, x = ops.gather(flat, ops.order(flat, 0), 0), ops.cast(x, dtype)
     places = _searchsorted(ordered, x, right=False)
     return ops.equal(ops.gather(ops.pad(ordered, [(0, 1)]), places, 0), x) & (places < ops.size(flat, 0))
+
+
+@writes("unpad_sequences", checks=True)
+def _unpad_sequences(x: Value, lengths: Value, *, rows: Dim | None) -> Value:
+    if rows is None:
+        raise Unwritable("its number of rows is not given")
+    lengths, (count, steps, *rest) = ops.cast(lengths, np.int64), ops.sizes(x)
+    control.require_equal(ops.size(lengths, 0), count, "there is not one length for each sequence")
+    control.require((lengths >= 0) & (lengths <= steps), "a sequence's length does not fit in the time steps")
+    owners = running.owners(ops.clamp(lengths, 0, steps))
+    control.require_equal(ops.size(owners, 0), rows, "the lengths do not add up to the number of rows")
+    offsets = ops.arange(ops.size(owners, 0)) - ops.gather(ops.cumsum(lengths, 0) - lengths, owners, 0)
+    return ops.gather(ops.reshape(x, [count * steps, *rest]), owners * steps + offsets, 0)
