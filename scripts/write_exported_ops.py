@@ -12,11 +12,11 @@ OPENING = """# Exported ops
 
 <!-- `make exported-ops` writes this page. -->
 
-What becomes of each test record in `tests/ops/records` when it is [exported](deploying.md). A record is an op, a variant
-of one, or a function composed of several. "Yes" means that it was written with an open batch where it can have one, and
-that the file answered as eager does. "At fixed sizes" means that it was refused with the first input's batch open,
-which is often only because the record fixes the other inputs'. The dropouts are recorded in training; in eval mode they
-are exported.
+What becomes of each test record in `tests/ops/records` when it is [exported](deploying.md). A record is an op, a
+variant of one, or a function composed of several. "Yes" means that it was written with an open batch where it can
+have one, and that the file answered as eager does. "At fixed sizes" means that it was refused with the first input's
+batch open, which is often only because the record fixes the other inputs'. The dropouts are recorded in training; in
+eval mode they are exported.
 
 Of {total} records, {onnx} go to ONNX and {paddle} to Paddle's format.
 

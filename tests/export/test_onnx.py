@@ -150,6 +150,11 @@ def test_resizing_reads_the_same_pixels(options):
     assert "Resize" in kinds() or options.get("scale_factor") != 2
 
 
+def test_a_deformable_convolution_takes_any_size():
+    layer, moves = paddle.vision.ops.DeformConv2D(3, 4, 3, 2, 1), nn.Conv2D(3, 27, 3, 2, 1)
+    assert_agrees(lambda x: layer(x, moves(x)[:, :18], moves(x)[:, 18:]), IMAGES, floats(2, 3, 9, 14))
+
+
 def boxes(*shape):
     corners = np.abs(floats(*shape, 2)) * 3
     return np.concatenate([corners, corners + 2 + floats(*shape, 1, 2)[..., 0, :]], -1)  # a few are inside out

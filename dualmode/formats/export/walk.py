@@ -35,10 +35,10 @@ _LINEAR = frozenset(
 _TAKE_COMPLEX = frozenset(("fourier", "cast", "run_program"))
 #: Given integers, these promote and round as JAX does, which only their primitives tell.
 _FOR_FLOATS = frozenset(
-    """exp log sqrt sin cos tan asin acos atan sinh cosh asinh acosh atanh tanh sigmoid erf digamma divide mean variance
-    logsumexp leaky_relu prelu rrelu elu gelu silu hardswish hardtanh softmax log_softmax dropout batch_norm layer_norm
-    group_norm avg_pool adaptive_avg_pool resize grid_sample roi_align negative_pick linspace solve inverse det slogdet
-    triangular_solve cholesky""".split()  # noqa: SIM905
+    """exp log sqrt sin cos tan asin acos atan sinh cosh asinh acosh atanh tanh sigmoid erf digamma divide
+    mean variance logsumexp leaky_relu prelu rrelu elu gelu silu hardswish hardtanh softmax log_softmax
+    dropout batch_norm layer_norm group_norm avg_pool adaptive_avg_pool resize deformed_columns
+    grid_sample roi_align negative_pick linspace solve inverse det slogdet triangular_solve cholesky""".split()  # noqa: SIM905
 )
 
 

@@ -17,6 +17,7 @@ from dualmode.core.function import Function
 from dualmode.formats.onnx import writer
 from dualmode.formats.onnx.running import Session
 from dualmode.foundation.errors import ExportError
+from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import replacing
 
 Inputs = Sequence[Sequence[np.ndarray]]
@@ -28,6 +29,7 @@ _LEAST_OPSET = 13
 _BETWEEN_CONVOLUTIONS = ("Relu", "Clip", "Add", "Concat", "MaxPool", "AveragePool", "GlobalAveragePool")
 _LEAST_TABLE_ELEMENTS = 2**16
 _TIMING_SECONDS = 1.0
+_NOTABLE_GAP = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +68,8 @@ def _chosen_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     constants, images, chosen = {each.name for each in graph.initializer}, set[str](), []
     for node in graph.node:
         is_weighted = node.op_type in ("Conv", "Gemm", "MatMul") and node.input[1] in weights
+        if is_weighted and node.op_type == "Conv" and weights[node.input[1]].dims[1] == 1:
+            is_weighted = False  # a depthwise one has few weights, and channels whose ranges lie far apart
         is_table = node.op_type == "Gather" and node.input[0] in weights
         is_between = node.op_type in _BETWEEN_CONVOLUTIONS and images.issuperset(set(node.input) - constants)
         if is_weighted or is_between or (is_table and np.prod(weights[node.input[0]].dims) >= _LEAST_TABLE_ELEMENTS):
@@ -109,6 +113,11 @@ def write(function: Function, file: Path, inputs: Inputs, opset: int | None = No
         report = QuantizationReport(*sizes, *_seconds(sessions, inputs[0]), *_gaps(sessions, inputs))
         with replacing(file) as stream:
             stream.write(small.read_bytes())
+    if report.relative_gap > _NOTABLE_GAP:
+        warn_at_user_line(
+            f"The int8 model's results differ from the float model's by {report.relative_gap:.0%}. "
+            "Measure its accuracy on your task before you serve it."
+        )
     return report
 
 

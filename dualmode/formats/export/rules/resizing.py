@@ -1,8 +1,9 @@
-"""Resizing as gathers, for what a format's own op would round or place otherwise."""
+"""Reading between pixels as gathers, where a format's own op would round or place them otherwise."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -84,3 +85,33 @@ def _resampled(x: Value, axis: int, count: Dim, step: Value, mode: str, align_co
             share = (gap * 1.25 - 2.25) * gap**2 + 1 if offset in (0, 1) else (gap - 1) * (gap - 2) ** 2 * -0.75
         terms.append(read(places) * ops.along(ops.cast(share, x.dtype), 0, x.ndim - axis))
     return sum(terms[1:], terms[0])
+
+
+@writes("deformed_columns")
+def _deformed_columns(
+    x: Value, offset: Value, *mask: Value, window: Any, strides: Any, padding: Any, dilations: Any, groups: int
+) -> Value:
+    (batch, channels, *space), places, area = ops.sizes(x), ops.sizes(offset)[2:], window[0] * window[1]
+    moves, taps = (
+        ops.reshape(widened(offset), [batch, groups, area, 2, *places]),
+        np.indices(window).reshape(2, -1, 1, 1),
+    )
+    neighbours = []
+    for at, size in enumerate(space):
+        starts = ops.along(ops.arange(places[at]) * strides[at] - padding[at], at, 2) + taps[at] * dilations[at]
+        position = ops.gather(moves, at, 3) + ops.cast(starts, moves.dtype)
+        low = formulas.floor(position)
+        pairs = (ops.cast(low, np.int64), 1 - (position - low)), (ops.cast(low, np.int64) + 1, position - low)
+        neighbours.append(
+            [(ops.clamp(n, 0, size - 1), ops.where((n < 0) | (n >= size), 0, share)) for n, share in pairs]
+        )
+    planes, terms = ops.reshape(widened(x), [batch, groups, channels // groups, -1]), []
+
+    def flat(each: Value) -> Value:
+        return ops.reshape(each, [batch, groups, 1, -1])
+
+    for (row, row_share), (column, column_share) in itertools.product(*neighbours):
+        index = ops.expand(flat(row * space[1] + column), [*ops.sizes(planes)[:3], area * ops.product(places)])
+        terms.append(ops.take_along(planes, index, 3) * flat(row_share * column_share))
+    y = sum(terms[1:], terms[0]) * (flat(widened(mask[0])) if mask else 1)
+    return ops.cast(ops.reshape(y, [batch, channels * area, *places]), x.dtype)
