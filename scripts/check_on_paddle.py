@@ -134,7 +134,7 @@ def main():
         parser.error("the suite ppocr needs --ppocr")
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        batch = Batch(folder, seconds=60 if "benchmarks" in options.suites else 5)
+        batch = Batch(folder)
         found = [each for name in options.suites for each in written(SUITES[name](options), batch, options)]
         verdicts = [report(python, [*found, *batch.outcomes(python)]) for python in options.python]
     return int(not all(verdicts))

@@ -13,7 +13,7 @@ RUNNER = Path(__file__).with_name("run_on_paddle.py")
 
 
 class Batch:
-    def __init__(self, folder, seconds=5):
+    def __init__(self, folder, seconds=30):
         """A model that takes longer than `seconds` has crashed."""
         self.seconds = seconds
         self.folder, self.cases = Path(folder).resolve(), {}

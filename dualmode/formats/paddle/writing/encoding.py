@@ -168,7 +168,7 @@ class _Encoder:
         results = [self.variable(f"fetch_name_{column}", each) for column, each in enumerate(block.outputs)]
         always = self.variable("always.tmp", Value((), bool))
         for _ in range(2):  # Paddle would take the branch for a constant, but folds no variable that is set twice
-            self.op("fill_constant", {}, {"Out": [always]}, filling(True, np.dtype(bool), ()))
+            self.copy(self.name(constant(True)), always)
         self.conditional(always, block, results)
         return results
 
