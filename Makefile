@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint format stub compatibility exported-ops one-op gpu serve bench bench-cold bench-predictor bench-serving
+.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops one-op gpu serve bench bench-cold bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -16,6 +16,10 @@ test: $(VENV)/.installed
 test-slow: $(VENV)/.installed
 	$(BIN)/python -m pytest -q -n 2 -m slow
 	$(BIN)/python .ci/conformance.py xla
+
+# PADDLE_PYTHON is a Python that has Paddle 2.6 or later.
+test-on-paddle: $(VENV)/.installed
+	$(BIN)/python -m scripts.check_on_paddle records cases benchmarks --python $(PADDLE_PYTHON)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
