@@ -1,7 +1,8 @@
 """The one-op models, as expressions over `inputs.py`. `{a|b}` stands for a case with each choice.
 
 `P` is `paddle`, `F` its functional API, `C` its table of ops and `L` is `fluid.layers`. `op(type, outputs, ...)`
-appends an op of the protobuf format itself, for attributes that no function sets.
+appends an op of the protobuf format itself, for attributes that no function sets; an output marked `_` is not fetched.
+`w(*shape)` is a random weight. In `A ~ B`, Paddle has no CPU kernel for A: it saves A, and runs B for the answer.
 """
 
 from __future__ import annotations
@@ -320,7 +321,201 @@ op("multiclass_nms2", "Out Index", BBoxes=L.unsqueeze(boxes, [0]), Scores=scores
 nms_top_k=4, keep_top_k=5)[0]
 """
 
-_TEXTS = {"1.8": _FLUID + _PROTOBUF, "2.6": _MODERN + _PROTOBUF, **dict.fromkeys(["3.0", "3.1", "3.2", "3.3"], _MODERN)}
+_GRU = '"Hidden _BatchGate _BatchResetHiddenPrev _BatchHidden", Input=steps, Weight=w(4, 12)'
+_LSTM = 'Cell _BatchGate _BatchCellPreAct", Input=steps'
+_FUSED_LSTM = '"Hidden Cell _XX _BatchedInput _BatchedHidden _BatchedCell _ReorderedH0 _ReorderedC0 _CheckedCell"'
+
+#: For 1.8 and 2.6.
+_SEQUENCES = (
+    """
+op("sequence_pool", "Out _MaxIndex", X=gapped, pooltype="{SUM|AVERAGE|SQRT|MAX|FIRST|LAST}", pad_value=2.0)
+op("sequence_pool", "Out _MaxIndex", X=nested)
+op("sequence_conv", X=steps, Filter=w(36, 2), contextLength=3, contextStart={-1|0|-3})
+op("row_conv", X=steps, Filter=w(3, 12))
+op("row_conv", X=cube, Filter=w(2, 4))
+op("sequence_softmax", X=marks)
+op("sequence_reverse", "Y", X=steps)
+op("sequence_expand", X={matrix|gapped}, Y=steps)
+op("sequence_expand", X=w(2, 3), Y=nested, ref_level=0)
+op("sequence_expand_as", X=matrix, Y=steps)
+op("sequence_concat", X=[marks, marks * 2])
+op("sequence_pad", "Out Length", X=steps, PadValue=factor, padded_length={-1|6})
+op("sequence_unpad", X=cube, Length=L.assign(np.array([3, 1], "int32")).astype("int64"))
+op("sequence_reshape", X=steps, new_dim=4)
+op("sequence_slice", X=steps, Offset=L.zeros([3, 1], "int64"), Length=L.ones([3, 1], "int64"))
+op("sequence_scatter", X=matrix, Ids=words, Updates=marks)
+op("sequence_enumerate", X=words, win_size=2, pad_value=9)
+op("sequence_erase", X=words, tokens=[0, 3])
+op("lod_reset", X=steps, {target_lod=[0, 3, 7]|Y=nested|target_lod=[0, 1, 2, 3, 4, 5, 6, 7], append=True})
+op("im2sequence", X=pictures, kernels=[2, 3], strides=[2, 1], paddings={[0, 0, 0, 0]|[1, 0, 2, 1]})
+op("fill_constant_batch_size_like", Input=steps, shape=[1, 2], value=1.5, dtype=5)
+op("gru", GRU, is_test=True{|, Bias=w(1, 12), H0=matrix, is_reverse=True|, origin_mode=True, activation="relu"})
+op("gru_unit", "Hidden ResetHiddenPrev Gate", Input=steps, HiddenPrev=w(7, 4), Weight=w(4, 12), \
+{Bias=w(1, 12)|origin_mode=True, activation=3})
+op("lstm", "Hidden LSTM, Weight=w(3, 12), {Bias=w(1, 21)|Bias=w(1, 12), use_peepholes=False, is_reverse=True})
+op("lstm", "Hidden LSTM, Weight=w(3, 12), Bias=w(1, 21), H0=w(3, 3), C0=w(3, 3), {cell|candidate}_activation="relu")
+op("lstmp", "Projection _BatchHidden LSTM, Weight=w(2, 12), ProjWeight=w(3, 2), Bias=w(1, 21), \
+{cell_clip=0.3, proj_clip=0.1|proj_activation="relu"|proj_activation="identity"})
+op("lstm_unit", "H C", X=steps, C_prev=w(7, 3), forget_bias=0.5)
+op("crf_decoding", "ViterbiPath", Emission=steps, Transition=w(14, 12){|, Label=words})
+op("crf_decoding", "ViterbiPath", Emission=L.transpose(cube, [1, 0, 2]), Transition=w(6, 4), Length=lengths)
+op("ctc_align", "Output", Input=words, blank=0, merge_repeated={True|False})
+op("ctc_align", "Output OutputLength", Input=pairs, InputLength=L.reshape(lengths, [3, 1]), padding_value=7)
+op("cos_sim", "Out _XNorm _YNorm", X={matrix, Y=other_matrix|steps, Y=w(1, 12)})
+op("bilinear_tensor_product", X=matrix, Y=other_matrix, Weight=w(2, 4, 4), Bias=w(1, 2))
+op("add_position_encoding", X={cube|steps}, alpha=0.5, beta=2.0)
+op("space_to_depth", X=even, blocksize=2)
+op("fusion_gru", "Hidden _XX _ReorderedH0 _BatchedInput _BatchedOut", X=steps, WeightX=w(12, 12), WeightH=w(4, 12), \
+Bias=w(1, 12){|, H0=matrix, is_reverse=True|, origin_mode=True})
+op("fusion_lstm", FUSED, X=steps, WeightX=w(12, 12), WeightH=w(3, 12), \
+{Bias=w(1, 21)|Bias=w(1, 12), use_peepholes=False, is_reverse=True|Bias=w(1, 21), cell_activation="relu"})
+op("fusion_seqconv_eltadd_relu", "Out _ColMat", X=steps, Filter=w(36, 2), Bias=w(1, 2), contextLength=3, \
+contextStart=-1)
+op("fusion_seqpool_concat", X=[steps, steps * 2], pooltype="{SUM|SQRT}")
+op("fusion_seqexpand_concat_fc", "Out _FCOut", X=[steps, op("lod_reset", X=matrix, target_lod=[0, 1, 2, 3])[0]], \
+FCWeight=w(16, 2), FCBias=w(1, 2), fc_activation="tanh")
+op("fused_embedding_seq_pool", W=square, Ids=L.unsqueeze(words, [2]), padding_idx={-1|2})
+""".replace("GRU", _GRU)
+    .replace("LSTM", _LSTM)
+    .replace("FUSED", _FUSED_LSTM)
+)
+
+#: For 1.8 and 2.6.
+_DEPLOYED = """
+op("fake_quantize{|_dequantize}_abs_max", "Out OutScale", X=cube, bit_length={8|4})
+op("fake_channel_wise_quantize{|_dequantize}_abs_max", "Out OutScale", X=cube{|, quant_axis=1})
+op("fake_quantize_{range|moving_average|dequantize_moving_average}_abs_max", "Out _OutScale", X=halfway, \
+InScale=factor * 0 + 7, bit_length=4, is_test=True{|, round_type=0})
+op("moving_average_abs_max_scale", "Out _OutScale", X=matrix, is_test=True)
+op({"fake_dequantize_max_abs", X=matrix|"dequantize_abs_max", X=codes}, Scale=factor, max_range=127.0)
+op("fake_channel_wise_dequantize_max_abs", X={matrix, Scales=[three]|cube, Scales=[three, factor], quant_bits=[8, 4]})
+op("fake_channel_wise_dequantize_max_abs", X={matrix, Scales=[four]|cube, Scales=[four, factor], x_num_col_dims=2}, \
+quant_axis=1, quant_bits=[8, 8])
+op("{quantize|dequantize}_linear", "Y", X=matrix, ZeroPoint=factor, \
+{Scale=factor, quant_axis=-1|Scale=positive, quant_axis=1, bit_length=4|Scale=factor, only_observer=True})
+op("quantize_linear", "Y", X=halfway, Scale=factor * 0 + 7, ZeroPoint=factor, quant_axis=-1, bit_length=4, \
+round_type={0|1})
+op("dequantize_linear", "Y", X=codes, Scale=three, ZeroPoint=three)
+op("fc", Input=cube, {W=w(12, 5), Bias=w(5)|W=w(4, 5), Bias=w(5), in_num_col_dims=2, activation_type="relu"})
+op("fusion_repeated_fc_relu", "Out _ReluOut", X=matrix, W=[square, w(4, 2)], Bias=[four, w(2)])
+op("fusion_squared_mat_sub", "Out _SquaredX _SquaredY _SquaredXY", X=matrix, Y=square, scalar=0.5)
+op("fused_elemwise_activation", "Out _IntermediateOut", X=cube, Y={four|three, axis=1}, scale=0.5, \
+functor_list={["relu", "elementwise_add"]|["elementwise_mul", "tanh"]|["elementwise_add", "scale"]})
+op("fused_elemwise_activation", "Out _IntermediateOut", X=cube, Y=four, functor_list=["gelu", "elementwise_add"])
+op("fused_elemwise_add_activation", "Out _IntermediateOut", X=cube, Y=four, functor_list=["relu", "elementwise_add"])
+op("density_prior_box", "Boxes Variances", Input=dot, Image=even, variances=[0.1, 0.1, 0.2, 0.2], \
+fixed_sizes=[1.0, 2.0], fixed_ratios=[1.0, 2.0], densities=[2, 1]{|, step_w=5.0, step_h=4.0, flatten_to_2d=True})
+op("anchor_generator", "Anchors Variances", Input=dot, anchor_sizes=[32.0, 50.0], aspect_ratios=[0.5, 2.0], \
+variances=[0.1, 0.1, 0.2, 0.2], stride=[16.0, 8.0])
+op("iou_similarity", X=regions, Y=boxes, box_normalized={True|False})
+op("box_clip", "Output", Input={regions * 3|region_boxes * 9}, ImInfo=picture_info)
+op({"roi_align"|"roi_pool", "Out _Argmax"}, X=pictures, ROIs=regions, pooled_height=2, pooled_width=3, \
+spatial_scale=0.25)
+op({"psroi_pool", output_channels=2|"prroi_pool"}, X=pictures, ROIs=regions, pooled_height=2, pooled_width=1, \
+spatial_scale=0.25)
+op({"generate_proposals", ImInfo=picture_info|"generate_proposals_v2", ImShape=picture_sizes}, \
+outputs="RpnRois RpnRoiProbs", Scores=objectness, BboxDeltas=moves, Anchors=anchors, Variances=anchors * 0 + 0.5, \
+pre_nms_topN=12, post_nms_topN=5, nms_thresh=0.4, min_size={0.0|7.0}, eta=1.0)
+op("distribute_fpn_proposals", "MultiFpnRois MultiFpnRois MultiFpnRois RestoreIndex", FpnRois=regions, min_level=2, \
+max_level=4, refer_level=3, refer_scale=5)
+op("collect_fpn_proposals", "FpnRois", MultiLevelRois=[regions, regions * 2], \
+MultiLevelScores=[region_scores, 1 - region_scores], post_nms_topN={5|50})
+op({"multiclass_nms"|"multiclass_nms2", "Out Index"}, \
+BBoxes={image_boxes, Scores=image_scores|region_boxes, Scores=region_classes}, score_threshold=0.2, nms_top_k=4, \
+keep_top_k=4)
+op("multiclass_nms3", "Out Index NmsRoisNum", BBoxes=class_boxes, Scores=class_scores, RoisNum=box_counts, \
+score_threshold=0.2, nms_top_k=4, keep_top_k=4)
+op("retinanet_detection_output", BBoxes=[image_boxes * 0.1, image_boxes * -0.1], Anchors=[boxes * 4, priors * 6], \
+Scores=[L.transpose(image_scores, [0, 2, 1]), L.transpose(1 - image_scores, [0, 2, 1])], ImInfo=picture_info, \
+score_threshold=0.7, nms_top_k=8, nms_threshold=0.3, nms_eta=1.0, keep_top_k={6|50})
+"""
+
+#: For 2.6.
+_GPU_ONLY = """
+op("skip_layernorm", X=cube, Y=tokens, Scale=four, Bias=positive, epsilon=0.1, begin_norm_axis=2) \
+~ F.layer_norm(cube + tokens, 4, four, positive, 0.1)
+op("fused_fc_elementwise_layernorm", X=cube, W=square, Y=tokens, Bias0=four, Scale=positive, Bias1=four, \
+x_num_col_dims=2, begin_norm_axis=2, activation_type="relu") \
+~ F.layer_norm(F.relu(cube @ square + four) + tokens, 4, positive, four)
+op("fused_embedding_eltwise_layernorm", Ids=[pairs.unsqueeze(2)] * 2, Embs=[matrix, square], Bias=four, \
+Scale=positive) ~ F.layer_norm(F.embedding(pairs, matrix) + F.embedding(pairs, square), 4, positive, four)
+op("multihead_matmul", Input=tokens, W=projections.reshape([4, 3, 4]), Bias=twelve.reshape([3, 4]), \
+BiasQK=penalties.expand([2, 2, 3, 3]), alpha=0.3, head_number=2) \
+~ attend(tokens @ projections + twelve, penalties, 0.3)
+op("fusion_transpose_flatten_concat", X=[cube, tokens], trans_axis=[0, 2, 1], flatten_axis=1, concat_axis=1) \
+~ P.concat([cube.transpose([0, 2, 1]).flatten(1), tokens.transpose([0, 2, 1]).flatten(1)], 1)
+op("fused_conv2d_add_act", "Output", Input=image, Filter=halves, Bias=four, ResidualData=image, groups=2, \
+paddings=[1, 1]) ~ F.relu(F.conv2d(image, halves, four, padding=1, groups=2) + image)
+op("fused_bias_dropout_residual_layer_norm", "Y", X=cube, \
+Residual=tokens, Bias=four, LnScale=positive, LnBias=four) \
+~ F.layer_norm((cube + four) * 0.5 + tokens, 4, positive, four)
+op("conv2d_fusion", "Output", Input=image, Filter=filters, Bias=four, activation="identity") \
+~ F.conv2d(image, filters, four)
+op("fused_gemm_epilogue", X=matrix, Y=square, Bias=four, activation="relu") ~ F.relu(matrix @ square + four)
+op("flash_attn", "out", **dict(zip("qkv", P.unbind((tokens @ projections).reshape([2, 3, 3, 2, 2]), 2))), causal=True) \
+~ attend(tokens @ projections, P.triu(P.full([3, 3], -1e9), 1), 0.5**0.5).reshape([2, 3, 2, 2])
+op("fused_attention", "Y", X=tokens, QKVW=projections.T.reshape([3, 2, 2, 4]), QKVBias=twelve.reshape([3, 2, 2]), \
+OutLinearW=square, Ln2Scale=positive, Ln2Bias=four, SrcMask=penalties, dropout_implementation="upscale_in_train") \
+~ F.layer_norm(tokens + attend(tokens @ projections + twelve, penalties, 0.5**0.5) @ square, 4, positive, four)
+op("fused_attention", "Y", X=tokens, QKVW=projections, OutLinearW=square, OutLinearBias=four, LnScale=positive, \
+LnBias=four, pre_layer_norm=True, num_heads=2, transpose_qkv_wb=True, dropout_rate=0.0) \
+~ tokens + attend(F.layer_norm(tokens, 4, positive, four) @ projections, 0, 0.5**0.5) @ square + four
+op("fused_feedforward", X=tokens, Linear1Weight=projections, Linear1Bias=twelve, Linear2Weight=projections.T, \
+Ln2Scale=positive, Ln2Bias=four, act_method="gelu", dropout1_rate=0.0, dropout2_rate=0.0) \
+~ F.layer_norm(tokens + F.gelu(tokens @ projections + twelve) @ projections.T, 4, positive, four)
+op("sync_batch_norm", "Y", X=even, Scale=four, Bias=four, Mean=four, \
+Variance=positive, is_test=True) ~ F.batch_norm(even, four, positive, four, four)
+"""
+
+#: For 2.6 and later. Only 3.x has most of these functions.
+_MODERN_DEPLOYED = """
+F.bilinear(matrix, other_matrix, w(2, 4, 4), w(1, 2))
+P.digamma(positive)
+P.vision.ops.{roi_pool|psroi_pool}(pictures, boxes, box_counts, (2, 1), 0.5)
+P.vision.ops.generate_proposals(objectness, moves, picture_sizes, anchors, anchors * 0 + 0.5, 12, 5, 0.4, 6.0, 1.0, \
+{True|False}, True)
+P.vision.ops.distribute_fpn_proposals(boxes * 2, 2, 4, 3, 5, {True|False}, box_counts)
+[P.static.nn.control_flow.Assert(P.any(mask)), mask * 1][1:]
+"""
+
+#: For 3.x.
+_PIR = """
+C.multiclass_nms3({image_boxes, image_scores, None|class_boxes, class_scores, box_counts}, 0.2, 4, 4, 0.3, True, 1.0, 0)
+C.collect_fpn_proposals([boxes, priors], [class_scores[:, :1], class_scores[:, 1:2]], [box_counts, box_counts], 5)
+C.anchor_generator(dot, [32.0, 50.0], [0.5, 2.0], [0.1, 0.1, 0.2, 0.2], [16.0, 8.0], 0.5)
+C.add_position_encoding(cube, 0.5, 2.0)
+C.fake_quantize{|_dequantize}_abs_max(cube, 4, {0|1})
+C.fake_channel_wise_quantize_dequantize_abs_max(cube, 8, 1, {0|1})
+C.fake_quantize{|_dequantize}_moving_average_abs_max{|_}(cube, factor * 1, factor * 1, factor * 1, \
+0.9, 8, True, 1)[0] + cube
+C.fake_quantize_range_abs_max(cube, factor, None, 100, 8, True, 1)[0]
+C.moving_average_abs_max_scale(cube, factor, factor, 0.9, True)[0]
+C.{fake_dequantize_max_abs(matrix|dequantize_abs_max(codes}, factor, 127.0)
+C.fake_channel_wise_dequantize_max_abs(cube, [three, factor], [8, 4], 1, 1)
+C.{quantize|dequantize}_linear(matrix, {factor, factor, factor, factor, -1|positive, positive, factor, factor, 1}, \
+{8, -128, 127|4, -8, 7|8, -8, 7}, 0, True, False)[0]
+C.fc(cube, square, four, 2, "relu", False)
+C.fusion_repeated_fc_relu(matrix, [square, square], [four, positive])[1]
+C.fusion_squared_mat_sub(matrix, square, 0.5)
+C.fused_gemm_epilogue(matrix, square, four, False, True, "none")[0] ~ matrix @ square.T + four
+C.affine_channel(even, four, positive, "NCHW")
+C.{shape|share_data}(cube)
+C.increment(factor, 2.0)
+C.reverse(cube, [1])
+C.shuffle_channel(even, 2)
+C.{memcpy|memcpy_d2h}(cube, 0)
+C.memcpy_h2d(cube, 1) ~ cube * 1
+C.full_(cube * 1, [2, 3, 4], 1.5, P.float32, P.CPUPlace())
+C.full_batch_size_like(cube, [1, 2], P.float32, 1.5, 0, 0, P.CPUPlace())
+C.assign_out_(matrix, other_matrix * 1)
+C.slice_array_dense(P.tensor.array_write(matrix, P.zeros([1], "int64")), P.zeros([1], "int64"))
+"""
+
+_TEXTS = {
+    "1.8": _FLUID + _PROTOBUF + _SEQUENCES + _DEPLOYED,
+    "2.6": _MODERN + _PROTOBUF + _SEQUENCES + _DEPLOYED + _GPU_ONLY + _MODERN_DEPLOYED,
+    **dict.fromkeys(["3.0", "3.1", "3.2", "3.3"], _MODERN + _MODERN_DEPLOYED + _PIR),
+}
 VERSIONS = tuple(_TEXTS)
 
 

@@ -85,4 +85,41 @@ INPUTS = {
     "head": _normal(1, 14, 3, 3),
     "picture_size": np.array([[40, 60]], "int32"),
     "box_count": np.array([6], "int32"),
+    "box_counts": np.array([2, 4], "int32"),
+    "pictures": _normal(2, 4, 5, 7),
+    "picture_info": _floats([40, 56, 2], [30, 45, 0.75]),
+    "picture_sizes": _floats([40, 56], [30, 45]),
+    "objectness": _draws.rand(2, 2, 3, 3).astype("float32"),
+    "moves": _normal(2, 8, 3, 3) * 0.5,
+    "anchors": _boxes(18).reshape(3, 3, 2, 4) * 6,
+    "class_boxes": _boxes(18).reshape(6, 3, 4),
+    "class_scores": _draws.rand(6, 3).astype("float32"),
+    "image_boxes": _boxes(12).reshape(2, 6, 4),
+    "image_scores": _draws.rand(2, 3, 6).astype("float32"),
+    # Quantisation.
+    "halfway": np.arange(-9, 9, dtype="float32") + 0.5,
+    "codes": _draws.randint(-127, 128, (3, 4)).astype("int8"),
+    # Attention.
+    "tokens": _normal(2, 3, 4),
+    "projections": _normal(4, 12) * 0.5,
+    "twelve": _normal(12),
+    "penalties": _normal(3, 3),
+    # Sequences.
+    "words": _integers(1, 1, 0, 2, 2, 0, 3)[:, None],
+    "steps": _normal(7, 12),
+    "nested": _normal(7, 2),
+    "marks": _normal(7, 1),
+    "gapped": _normal(5, 2),
+    "regions": _boxes(6) * _floats(1, 3, 0.5, 6, 2, 1)[:, None],
+    "region_scores": _draws.rand(6, 1).astype("float32"),
+    "region_boxes": _boxes(18).reshape(6, 3, 4),
+    "region_classes": _draws.rand(6, 3).astype("float32"),
+}
+
+#: For the inputs that are sequences, the lengths at each level.
+LENGTHS = {
+    **{name: [[2, 4, 1]] for name in ("words", "steps", "marks")},
+    **{name: [[2, 4]] for name in ("regions", "region_scores", "region_boxes", "region_classes")},
+    "nested": [[2, 1], [2, 4, 1]],
+    "gapped": [[3, 0, 2]],
 }

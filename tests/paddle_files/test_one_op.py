@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import dualmode as paddle
+from dualmode import fluid
 from dualmode.formats.paddle import schema
 from scripts.one_op import compare
 
@@ -31,7 +32,35 @@ def unpacked(case, root):
     return root / FOLDERS[case]
 
 
-@pytest.mark.parametrize("case", FOLDERS)
+ACCIDENTS = {
+    '2.6 P.cast(edges, "float16")': "cuts digits off",
+    "1.8 L.reduce_sum(counts, [0, 1], False)": "both axes",
+    "3.3 F.affine_grid(theta, [2, 1, 1, 4], True)": "affine_grid of size 1",
+    "3.3 F.avg_pool2d(image, 2, 2, 1, True, True)": "wholly in the padding",
+}
+
+
+@pytest.mark.parametrize("case", ACCIDENTS)
+def test_a_difference_that_the_file_shows_is_told_once(case, tmp_path):
+    with pytest.warns(UserWarning, match=ACCIDENTS[case]) as told:
+        assert compare.judge(unpacked(case, tmp_path), case[:3])[0] == compare.LISTED
+    assert len(told) == 1
+
+
+def test_a_sequence_model_keeps_its_lengths_when_converted(tmp_path):
+    folder = unpacked('1.8 op("sequence_reverse", "Y", X=steps)', tmp_path)
+    paddle.jit.save(paddle.jit.load(folder), str(tmp_path / "converted"))
+    executor, rows = paddle.static.Executor(), np.arange(36, dtype="float32").reshape(3, 12)
+    with paddle.static.scope_guard(paddle.static.Scope()):
+        program, feeds, fetches = paddle.static.load_inference_model(str(tmp_path / "converted"), executor)
+        feed = {"steps": fluid.create_lod_tensor(rows, [[1, 2]], fluid.CPUPlace())}
+        (result,) = executor.run(program, feed, fetches, return_numpy=False)
+    assert (feeds, result.recursive_sequence_lengths()) == (["steps"], [[1, 2]])
+    np.testing.assert_array_equal(np.array(result), rows[[0, 2, 1]])
+
+
+@pytest.mark.filterwarnings("error:.*will not answer exactly")
+@pytest.mark.parametrize("case", [case for case in FOLDERS if case not in ACCIDENTS])
 def test_the_answer_is_that_of_the_paddle_that_saved_it(case, tmp_path):
     assert compare.judge(unpacked(case, tmp_path), case[:3]) == (compare.AGREES, "")
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.capture.lod.levels import Level, levels_of, with_levels
 from dualmode.core.context import state, using
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
 from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.fluid.layers.results import at_least_1d
 from dualmode.foundation.dtypes import DTypeLike
-from dualmode.static.lod import Level, levels_of, with_levels
 from dualmode.tensor import array as arrays
 
 __all__ = ["array_length", "array_read", "array_write", "create_array", "tensor_array_to_tensor"]

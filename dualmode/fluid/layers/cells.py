@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.capture.lod.batches import scan, size_of
 from dualmode.core.dispatch import apply_many
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.dynamic_rnn import suffixed
@@ -16,7 +17,6 @@ from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 from dualmode.nn.param_attr import new_parameter
 from dualmode.ops import recurrence
-from dualmode.static.nn.sequence_batches import scan, size_of
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "lstm", "rnn"]
 

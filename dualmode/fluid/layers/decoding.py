@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dualmode import tensor as T
+from dualmode.capture.lod.batches import Batch, size_of
+from dualmode.capture.lod.levels import levels_of, with_levels
 from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply_many
 from dualmode.core.frame import Frame
@@ -18,8 +20,6 @@ from dualmode.nn import functional as F
 from dualmode.nn.decode import BeamSearchDecoder, Decoder
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 from dualmode.ops import beams
-from dualmode.static.lod import levels_of, with_levels
-from dualmode.static.nn.sequence_batches import Batch, size_of
 from dualmode.tensor.array import array_write
 
 __all__ = [

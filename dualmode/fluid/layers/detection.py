@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from dualmode import tensor as T
-from dualmode.core.dispatch import apply_many
+from dualmode.capture.lod import levels as lod
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.nn import functional as F
-from dualmode.ops import detections
-from dualmode.static import lod
 from dualmode.vision import ops as vision
+from dualmode.vision import proposals
+from dualmode.vision.early import anchor_generator, iou_similarity, precise_roi_pool
 
 __all__ = [
     "anchor_generator",
@@ -84,15 +80,6 @@ def psroi_pool(
     return vision.psroi_pool(input, rois, counts, (pooled_height, pooled_width), spatial_scale)
 
 
-def _pixel_shares(start: Tensor, end: Tensor, bins: int, pixels: Any) -> Tensor:
-    """[regions, bins, pixels]: the mean, over each bin, of each pixel's weight in linear interpolation."""
-    step = (F.relu(end - start) / bins).reshape([-1, 1, 1])
-    edges = start.reshape([-1, 1, 1]) + step * T.arange(bins + 1, dtype=start.dtype).unsqueeze(1)
-    distance = T.clip(edges - T.arange(pixels, dtype=start.dtype), -1.0, 1.0)
-    integral = distance - distance * T.abs(distance) / 2
-    return (integral[:, 1:] - integral[:, :-1]) / T.where(step > 0, step, T.ones_like(step))
-
-
 def prroi_pool(
     input: Tensor,
     rois: Tensor,
@@ -104,13 +91,7 @@ def prroi_pool(
 ) -> Tensor:
     """The exact mean of the interpolated image over each bin of each region."""
     counts = _regions_per_image(rois, None, "prroi_pool") if batch_roi_nums is None else batch_roi_nums
-    images = T.searchsorted(T.cumsum(counts.astype("int64")), T.arange(rois.shape[0]), right=True)
-    left, top, right, bottom = T.unstack(rois * spatial_scale, 1, 4)
-    down, across = (
-        _pixel_shares(top, bottom, pooled_height, input.shape[2]),
-        _pixel_shares(left, right, pooled_width, input.shape[3]),
-    )
-    return T.matmul(T.matmul(down.unsqueeze(1), T.gather(input, images)), across.unsqueeze(1), transpose_y=True)
+    return precise_roi_pool(input, rois, counts, pooled_height, pooled_width, spatial_scale)
 
 
 def prior_box(
@@ -132,34 +113,6 @@ def prior_box(
     return vision.prior_box(input, image, *sizes, variance, flip, clip, steps, offset, min_max_aspect_ratios_order)
 
 
-def anchor_generator(
-    input: Tensor,
-    anchor_sizes: Any = None,
-    aspect_ratios: Any = None,
-    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
-    stride: Any = None,
-    offset: float = 0.5,
-    name: str | None = None,
-) -> tuple[Tensor, Tensor]:
-    """Faster R-CNN's anchors for each place of `input`, by ratio and then by size, and their variances."""
-    if anchor_sizes is None or aspect_ratios is None or np.shape(stride) != (2,):
-        raise ValueError("anchor_generator needs anchor_sizes, aspect_ratios and a stride of [width, height].")
-    halves = []
-    for ratio in nests.listed(aspect_ratios):
-        width = math.floor(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
-        sides = np.array([width, math.floor(width * ratio + 0.5)]) / stride
-        halves += [(sides * size - 1) / 2 for size in nests.listed(anchor_sizes)]
-    across, down = (
-        T.arange(input.shape[3 - at], dtype=input.dtype) * stride[at] + offset * (stride[at] - 1) for at in range(2)
-    )
-    centres, reach = (
-        T.stack(T.meshgrid(down, across)[::-1], -1).unsqueeze(2),
-        T.to_tensor(np.array(halves), input.dtype),
-    )
-    anchors = T.concat([centres - reach, centres + reach], -1)
-    return anchors, T.zeros_like(anchors) + T.to_tensor(variance, input.dtype)
-
-
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Any,
@@ -171,17 +124,6 @@ def box_coder(
 ) -> Tensor:
     """Encode boxes as offsets from priors, or decode them."""
     return vision.box_coder(prior_box, prior_box_var, target_box, code_type, box_normalized, axis)
-
-
-def iou_similarity(x: Tensor, y: Tensor, box_normalized: bool = True, name: str | None = None) -> Tensor:
-    """Intersection over union of each box of `x` with each of `y`."""
-
-    def area(low: Tensor, high: Tensor) -> Tensor:
-        return F.relu(high - low + float(not box_normalized)).prod(-1)
-
-    (x_low, x_high), (y_low, y_high) = T.split(x.unsqueeze(1), 2, -1), T.split(y, 2, -1)
-    shared = area(T.maximum(x_low, y_low), T.minimum(x_high, y_high))
-    return shared / (area(x_low, x_high) + area(y_low, y_high) - shared + 1e-10)
 
 
 def yolo_box(
@@ -212,18 +154,8 @@ def multiclass_nms(
     name: str | None = None,
 ) -> Tensor:
     """Suppress overlapping boxes within each class. Each image's sequence has rows of class, score and box."""
-    rows, counts = apply_many(
-        detections.multiclass_nms,
-        bboxes,
-        scores,
-        min_score=float(score_threshold),
-        candidates=nms_top_k,
-        most=keep_top_k,
-        max_overlap=float(nms_threshold),
-        eta=float(nms_eta),
-        normalized=bool(normalized),
-        background=background_label,
-    )
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
+    rows, counts = proposals.multiclass_nms(bboxes, scores, *limits)
     return lod.with_levels(rows, [lod.Level(counts, counts.max())])
 
 

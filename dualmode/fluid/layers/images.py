@@ -11,7 +11,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, separate
 from dualmode.foundation import legacy
 from dualmode.nn import functional as F
-from dualmode.nn.functional import unfold
+from dualmode.nn.functional import early, unfold
 from dualmode.nn.functional.windows import is_channels_last, per_axis
 from dualmode.ops import resizing
 from dualmode.static.nn.common import declared_sizes
@@ -179,9 +179,7 @@ def shuffle_channel(x: Tensor, group: int, name: str | None = None) -> Tensor:
 
 def space_to_depth(x: Tensor, blocksize: int, name: str | None = None) -> Tensor:
     """The "reorg" step of YOLOv2, which trades height and width for channels in an order of its own."""
-    _, channels, height, width = x.shape
-    blocks = x.reshape([0, blocksize, blocksize, channels // blocksize**2, height, width]).transpose([0, 3, 4, 1, 5, 2])
-    return separate(blocks.reshape([0, channels * blocksize**2, height // blocksize, width // blocksize]))
+    return separate(early.reorganised(x, blocksize))
 
 
 def affine_grid(theta: Tensor, out_shape: Any, name: str | None = None) -> Tensor:

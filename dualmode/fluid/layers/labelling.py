@@ -6,50 +6,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from dualmode import tensor as T
-from dualmode.core.context import using
-from dualmode.core.dispatch import apply, apply_many
+from dualmode.capture.lod.batches import Batch, as_sequences, scan, size_of
+from dualmode.capture.lod.tagging import aligned_ids, among, collapsed, likeliest_tags, padded_ids, with_ends
+from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import swap_batch_and_time
 from dualmode.nn.param_attr import ParamAttr, new_parameter
-from dualmode.ops import decoding, losses
-from dualmode.static.lod import with_levels
-from dualmode.static.nn.sequence_batches import Batch, as_sequences, scan, size_of
+from dualmode.ops import losses
 
 __all__ = ["chunk_eval", "crf_decoding", "ctc_greedy_decoder", "edit_distance", "linear_chain_crf", "warpctc"]
 
 
-def _ids(x: Tensor, caller: str, lengths: Tensor | None) -> Batch:
-    """Ids as [sequences, steps]."""
-    batch = Batch.of(x, caller, lengths)
-    return batch._replace(values=batch.values.flatten(1).astype("int64"))
-
-
-def _aligned_ids(x: Tensor, like: Batch, caller: str) -> Batch:
-    """An id for each step of `like`."""
-    return _ids(with_levels(x, like.levels), caller, None) if like.levels else _ids(x, caller, like.lengths)
-
-
-def _transitions(input: Tensor, param_attr: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """The scores of each first tag, of each last tag, and of each pair [from, to]."""
+def _transitions(input: Tensor, param_attr: Any) -> Tensor:
+    """The scores of each first tag, of each last tag, and then of each pair [from, to]."""
     tags = int(input.shape[-1])
-    weight = new_parameter(names.generate("linear_chain_crf"), [tags + 2, tags], input.dtype, param_attr, False, None)
-    return weight[0], weight[1], weight[2:]
-
-
-def _with_ends(batch: Batch, first: Tensor, last: Tensor) -> Tensor:
-    positions = batch.positions().unsqueeze(2)
-    at_end = positions == batch.lengths.unsqueeze([1, 2]) - 1
-    return batch.filled(0) + T.where(positions == 0, first, 0) + T.where(at_end, last, 0)
+    return new_parameter(names.generate("linear_chain_crf"), [tags + 2, tags], input.dtype, param_attr, False, None)
 
 
 def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, length: Tensor | None = None) -> Tensor:
     """Minus the log-probability of each sequence's labels, as [sequences, 1], from the tags' scores at each step."""
     batch = Batch.of(input, "linear_chain_crf", length)
-    first, last, pairs = _transitions(input, param_attr)
-    scores, valid = _with_ends(batch, first, last), batch.valid()
-    labels = _aligned_ids(label, batch, "linear_chain_crf").filled(0)
+    transitions = _transitions(input, param_attr)
+    scores, pairs, valid = with_ends(batch, transitions), transitions[2:], batch.valid()
+    labels = aligned_ids(label, batch, "linear_chain_crf").filled(0)
     chosen = T.where(valid.unsqueeze(2), F.one_hot(labels, pairs.shape[0]).astype(input.dtype), 0)
     gold = (chosen * scores).sum([1, 2]) + ((chosen[:, :-1] @ pairs) * chosen[:, 1:]).sum([1, 2])
 
@@ -65,14 +46,7 @@ def crf_decoding(input: Tensor, param_attr: Any, label: Tensor | None = None, le
     """The likeliest tags under the CRF whose parameter `param_attr` names. With `label`, 1 where they are right."""
     if not ParamAttr._to_attr(param_attr).name:
         raise ValueError("crf_decoding needs a param_attr with the name of linear_chain_crf's parameter.")
-    with using(grad_enabled=False):
-        batch = Batch.of(input, "crf_decoding", length)
-        first, last, pairs = _transitions(input, param_attr)
-        valid = batch.valid()
-        _, tags = apply_many(decoding.viterbi, _with_ends(batch, first, last), pairs, valid.T, bos_eos=False)
-        if label is not None:
-            tags = (valid & (tags == _aligned_ids(label, batch, "crf_decoding").values)).astype("int64")
-        return batch.packed(tags.unsqueeze(2)) if length is None else tags
+    return likeliest_tags(input, _transitions(input, param_attr), label, length)
 
 
 def warpctc(
@@ -86,32 +60,19 @@ def warpctc(
     """The CTC loss of each sequence of logits, as [sequences, 1]. Padded logits are [time, batch, classes]."""
     frames = Batch.of(input, "warpctc", input_length)
     logits = input if input_length is not None else swap_batch_and_time(frames.values)
-    labels = _ids(label, "warpctc", label_length)
+    labels = padded_ids(label, "warpctc", label_length)
     operands = logits, labels.values, frames.lengths, labels.lengths
     return apply(losses.ctc, *operands, blank=blank, per_step_gradient=norm_by_times).unsqueeze(1)
-
-
-def _only(batch: Batch, kept: Tensor) -> Batch:
-    """Each sequence's steps where `kept` holds, moved to the front."""
-    kept = kept & batch.valid()
-    order = T.argsort(batch.positions() + (~kept).astype("int64") * size_of(kept, 1), 1)
-    return Batch(batch.at(order), kept.astype("int64").sum(1))
 
 
 def ctc_greedy_decoder(
     input: Tensor, blank: int, input_length: Tensor | None = None, padding_value: int = 0, name: str | None = None
 ) -> Any:
     """The likeliest class at each step, less repeats and blanks. Padded input gives padded ids and their lengths."""
-    best = Batch.of(T.argmax(input, -1), "ctc_greedy_decoder", input_length)
-    positions = best.positions()
-    ids = _only(best, (best.values != blank) & ((positions == 0) | (best.values != best.at(positions - 1))))
+    ids = collapsed(Batch.of(T.argmax(input, -1), "ctc_greedy_decoder", input_length), blank)
     if input_length is None:
         return as_sequences(ids.values.unsqueeze(2), ids.lengths)
     return ids.filled(padding_value), ids.lengths.unsqueeze(1)
-
-
-def _among(ids: Tensor, values: Sequence[int] | None) -> Tensor:
-    return T.isin(ids, T.to_tensor(list(values), "int64")) if values else T.zeros_like(ids, "bool")
 
 
 def edit_distance(
@@ -124,9 +85,9 @@ def edit_distance(
 ) -> tuple[Tensor, Tensor]:
     """The Levenshtein distance of each pair, as [sequences, 1], and their number. `normalized` divides by the label's
     length, or by 1 if it is empty."""
-    said, wanted = _ids(input, "edit_distance", input_length), _ids(label, "edit_distance", label_length)
+    said, wanted = padded_ids(input, "edit_distance", input_length), padded_ids(label, "edit_distance", label_length)
     if ignored_tokens:
-        said, wanted = (_only(each, ~_among(each.values, ignored_tokens)) for each in (said, wanted))
+        said, wanted = (each.only(~among(each.values, ignored_tokens)) for each in (said, wanted))
     columns = F.pad(wanted.positions() + 1, [0, 0, 1, 0])
 
     def step(item: Sequence[Tensor], costs: Tensor) -> tuple[Any, Tensor]:
@@ -152,7 +113,7 @@ def _chunks(batch: Batch, tags: str, outside: int) -> tuple[Tensor, Tensor, Tens
     here, before = labels.values, labels.at(positions - 1)
 
     def is_tag(x: Tensor, letters: str) -> Tensor:
-        return _among(x % len(tags), [tags.index(letter) for letter in letters if letter in tags])
+        return among(x % len(tags), [tags.index(letter) for letter in letters if letter in tags])
 
     types = here // len(tags)
     starts = (positions == 0) | (types != before // len(tags)) | is_tag(here, "BS") | is_tag(before, "ES")
@@ -171,12 +132,12 @@ def chunk_eval(
     """Precision, recall and F1 of the chunks in `input`, then the numbers of its, the label's and the right chunks."""
     if chunk_scheme not in _SCHEMES:
         raise ValueError(f"chunk_scheme must be one of {list(_SCHEMES)}, not {chunk_scheme!r}.")
-    labels = _ids(label, "chunk_eval", seq_length)
+    labels = padded_ids(label, "chunk_eval", seq_length)
     found, wanted = (
         _chunks(each, _SCHEMES[chunk_scheme], num_chunk_types)
-        for each in (_aligned_ids(input, labels, "chunk_eval"), labels)
+        for each in (aligned_ids(input, labels, "chunk_eval"), labels)
     )
-    ends = [each[0] & ~_among(each[2], excluded_chunk_types) for each in (found, wanted)]
+    ends = [each[0] & ~among(each[2], excluded_chunk_types) for each in (found, wanted)]
     agreed = ends[0] & ends[1] & (found[1] == wanted[1]) & (found[2] == wanted[2])
     counts = [each.astype("int64").sum().reshape([1]) for each in (*ends, agreed)]
     said, true, right = (each.astype("float32") for each in counts)

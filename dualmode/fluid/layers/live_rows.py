@@ -9,11 +9,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from dualmode import tensor as T
+from dualmode.capture.lod.batches import unpadded
 from dualmode.core.tensor import Tensor
 from dualmode.ir.graph import Atom, Graph, Var
 from dualmode.ir.rows import follow_rows
 from dualmode.ops import ragged
-from dualmode.static.nn.sequence_batches import unpadded
 
 
 def looks_across_sequences(step: Graph, batched: Collection[Var]) -> bool:

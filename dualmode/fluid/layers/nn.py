@@ -16,6 +16,7 @@ from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ir.graph import Role
 from dualmode.nn import functional as F
+from dualmode.nn.functional import early
 from dualmode.nn.initializer import Constant
 from dualmode.nn.param_attr import ParamAttr, new_parameter
 from dualmode.static.nn import common
@@ -85,10 +86,7 @@ def bilinear_tensor_product(
 
 def add_position_encoding(input: Tensor, alpha: float, beta: float, name: str | None = None) -> Tensor:
     """`alpha * input` plus `beta` times the sines and cosines of each position, for [batch, length, width]."""
-    half = common.declared_sizes(input, 2)[0] // 2
-    rates = 10000.0 ** -(T.arange(half, dtype="float64") / (half - 1)) if half > 1 else 1e-4
-    angles = T.arange(input.shape[1], dtype="float64").unsqueeze(1) * rates
-    return alpha * input + beta * T.concat([T.sin(angles), T.cos(angles)], 1).astype(input.dtype)
+    return early.with_position_encoding(input, alpha, beta)
 
 
 def data_norm(

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.capture.lod.batches import Batch, size_of, spread, step_argument
+from dualmode.capture.lod.levels import Level, levels_of, with_levels
 from dualmode.core.blocks import BlockFrame, emit_scan
 from dualmode.core.context import using
 from dualmode.core.replay import replay
@@ -17,8 +19,6 @@ from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ir.graph import Graph, Var
 from dualmode.nn.layer.rnn import swap_batch_and_time
-from dualmode.static.lod import Level, levels_of, with_levels
-from dualmode.static.nn.sequence_batches import Batch, size_of, spread, step_argument
 
 __all__ = ["DynamicRNN", "StaticRNN"]
 

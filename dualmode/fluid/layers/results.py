@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 from dualmode.core import aliasing
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
@@ -36,3 +39,7 @@ def activate(x: Tensor, act: str | None) -> Tensor:
     if not isinstance(act, str) or not hasattr(layers, act):
         raise ValueError(f"There is no activation named {act!r}.")
     return getattr(layers, act)(x)
+
+
+def activations_named(*acts: str) -> list[Callable[[Tensor], Tensor]]:
+    return [functools.partial(activate, act=act) for act in acts]

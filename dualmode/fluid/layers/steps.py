@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.capture.lod import recurrences
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.nn import fc
-from dualmode.fluid.layers.results import activate
+from dualmode.fluid.layers.results import activations_named
 from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import names
-from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
 from dualmode.static.nn.common import declared_sizes
 
@@ -27,17 +27,8 @@ def gru_step(
     origin_mode: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`gru_unit`, for parameters that exist."""
-    (width,) = declared_sizes(weight, 0)
-    # Whatever its shape says, the weight stores a [width, 2 * width] matrix and then a [width, width] one.
-    for_gates, for_candidate = (
-        part.reshape([width, -1]) for part in T.split(weight.reshape([-1]), [2 * width**2, width**2])
-    )
-    to_gates, to_candidate = T.split(input if bias is None else input + bias, [2 * width, width], 1)
-    update, reset = T.split(activate(to_gates + T.matmul(hidden, for_gates), gate_activation), 2, 1)
-    kept = reset * hidden
-    candidate = activate(to_candidate + T.matmul(kept, for_candidate), activation)
-    start, end = (candidate, hidden) if origin_mode else (hidden, candidate)
-    return start + update * (end - start), kept, T.concat([update, reset, candidate], 1)
+    activations = activations_named(gate_activation, activation)
+    return recurrences.gru_unit(input, hidden, weight, bias, activations, origin_mode)
 
 
 def gru_unit(
@@ -70,6 +61,4 @@ def lstm_unit(
 ) -> tuple[Tensor, Tensor]:
     """One LSTM step, with a new dense layer for its gates: the new hidden state and the new cell."""
     gates = fc(T.concat([x_t, hidden_t_prev], 1), 4 * declared_sizes(cell_t_prev, 1)[0], 1, param_attr, bias_attr)
-    admit, forget, emit, candidate = T.split(gates, 4, 1)
-    cell = F.sigmoid(forget + forget_bias) * cell_t_prev + F.sigmoid(admit) * T.tanh(candidate)
-    return F.sigmoid(emit) * T.tanh(cell), cell
+    return recurrences.lstm_unit(gates, cell_t_prev, forget_bias)

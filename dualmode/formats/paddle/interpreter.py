@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture.lod.levels import levels_of
 from dualmode.core.context import using
 from dualmode.core.tensor import Tensor
 from dualmode.core.tensor_list import TensorList
@@ -28,6 +29,15 @@ def lacking(program: PaddleProgram) -> list[str]:
         elif op.type not in control_flow.HANDLERS:
             found.add(op.type)
     return sorted(found)
+
+
+def _operands(op: Operation, variables: dict[str, Any]) -> dict[str, Any]:
+    """Where rows form sequences, the batch size is the number of those."""
+    if op.type == "fill_constant_batch_size_like" and not op.attrs.get("input_dim_idx"):
+        (name,) = op.inputs["Input"]
+        if isinstance(variables[name], Tensor) and (levels := levels_of(variables[name])):
+            return {name: levels[-1].lengths}
+    return variables
 
 
 class Interpreter:
@@ -69,7 +79,9 @@ class Interpreter:
         try:
             # A weight stands for its layer, so that the op follows that layer's own train or eval mode.
             with using(layer=next((self.weights[name] for name in op.reads() if name in self.weights), None)):
-                returned = translation.call(op, variables, self.training, self.program.release)
+                returned = translation.call(
+                    op, _operands(op, variables), self.training, self.program.release, self.read_counts
+                )
         except Unsupported as error:
             raise Unsupported(f"{op.type} with {error}") from None
         except (ValueError, TypeError, IndexError) as error:

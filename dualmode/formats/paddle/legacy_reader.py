@@ -29,8 +29,10 @@ def _value(attribute: Any) -> Any:
 
 def _declared(variable: Any) -> Declared:
     is_array = variable.type.kind == _ARRAY
-    layout = (variable.type.array if is_array else variable.type.dense).tensor
-    return Declared(DTYPE_NAMES.get(layout.dtype, "unknown"), tuple(layout.shape), is_array)
+    holder = variable.type.array if is_array else variable.type.dense
+    return Declared(
+        DTYPE_NAMES.get(holder.tensor.dtype, "unknown"), tuple(holder.tensor.shape), is_array, holder.lod_level
+    )
 
 
 def _block(stored: Any, index: int, seen: set[int]) -> Block:
@@ -48,6 +50,8 @@ def _block(stored: Any, index: int, seen: set[int]) -> Block:
         if op.type in _SUMMARY_SLOTS:
             op.inputs, op.outputs = {0: inputs[_SUMMARY_SLOTS[op.type]]}, {}
             op.type, op.blocks = op.type.removesuffix("_infer"), [_block(stored, attrs.pop("sub_block"), seen)]
+        if op.type == "fake_channel_wise_quantize_abs_max" and attrs.get("is_test"):  # then it reads that output
+            op.inputs["OutScale"] = outputs["OutScale"]
         block.ops.append(op)
     return block
 

@@ -7,19 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dualmode.capture.lod import levels
 from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import using
 from dualmode.core.function import FunctionFrame
 from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.core.tensor_list import TensorList
-from dualmode.formats.paddle import file_names, interpreter, legacy_reader, pir_reader, table, weights
+from dualmode.formats.paddle import accidents, file_names, interpreter, legacy_reader, pir_reader, table, weights
 from dualmode.formats.paddle.program import Declared, PaddleProgram
 from dualmode.formats.paddle.values import Unsupported, as_tensor
 from dualmode.formats.saved_model import Method, SavedModel
 from dualmode.foundation import file_limits
 from dualmode.foundation.errors import CaptureError, FileFormatError
+from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io import foreign
+from dualmode.ir.graph import Aval, Var
 
 
 @contextlib.contextmanager
@@ -50,8 +53,12 @@ def read(file: Path, params_file: Path | None = None) -> SavedModel:
             raise Unsupported("; ".join(lacking))
     tensors, state = weights.read(program, file, params_file)
     with _blaming(file):
-        slots = {name: Slot(index) for index, name in enumerate(program.input_names)}
-        method = Method(slots, {"eval": _capture(program, tensors, state, training=False)})
+        variant = _capture(program, tensors, state, training=False)
+        slots = {var.name: Slot(index) for index, var in enumerate(variant.function.arguments)}
+        method = Method(slots, {"eval": variant})
+        differences = accidents.found_in(program)
+    if differences:
+        warn_at_user_line(f"{file} will not answer exactly as in the Paddle that saved it: {'; '.join(differences)}.")
     if any("training" in found.parameters for found in map(table.find, program.main.walk()) if found is not None):
         try:
             method.variants["train"] = _capture(program, tensors, state, training=True)
@@ -68,6 +75,7 @@ def _require_limits(program: PaddleProgram) -> None:
     file_limits.require("an op count", sum(1 for _ in program.main.walk()), file_limits.OPS)
     for declared in program.declared.values():
         file_limits.require_shape(declared.shape)
+        file_limits.require("a LoD level", declared.lod_level, file_limits.NESTING)
 
 
 def _binds(declared: Declared) -> bool:
@@ -76,21 +84,44 @@ def _binds(declared: Declared) -> bool:
     return not fixed or (len(fixed) == 1 and fixed != [0] and "float" in declared.dtype)
 
 
+class _ModelFrame(FunctionFrame):
+    """Its arguments have names, as a Program's feeds do, so that their lengths can be hidden inputs beside them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.feeds: dict[str, Var] = {}
+
+    def add_feed(self, name: str, aval: Aval, is_hint: bool = False) -> Tensor:
+        tensor = self.argument(aval, name)
+        tensor._value.is_hint, self.feeds[name] = is_hint, tensor._value
+        return tensor
+
+    def drop_unread_lengths(self) -> None:
+        """A model that never looks at its sequences can be called with plain tensors."""
+        hidden = {var for name, var in self.feeds.items() if levels.is_hidden(name)}
+        if hidden and all(hidden.isdisjoint(node.reads) for node in self.nodes):
+            self.arguments = [pair for pair in self.arguments if pair[0] not in hidden]
+
+
 def _capture(program: PaddleProgram, tensors: dict[str, Tensor], state: dict[str, Tensor], training: bool) -> Variant:
-    frame = FunctionFrame()
+    frame = _ModelFrame()
     frame.layer_paths = {id(tensor): key.rpartition(".")[0] for key, tensor in state.items()}
     variables: dict[str, Any] = dict(tensors)
     with using(mode=frame, layer=None, grad_enabled=True, autocast=None):
-        for variable, name in zip(program.main.arguments, program.input_names, strict=True):
+        inputs = list(zip(program.main.arguments, program.input_names, strict=True))
+        for variable, name in inputs:
             declared = program.declared[variable]
-            variables[variable] = frame.argument(open_aval(declared.shape, declared.dtype), name)
-            variables[variable]._value.is_hint = not _binds(declared)
+            variables[variable] = frame.add_feed(name, open_aval(declared.shape, declared.dtype), not _binds(declared))
+        for variable, name in inputs:
+            levels.declare_levels(frame, name, program.declared[variable].lod_level)
         outputs: list[Tensor] = []
         slots = []
         for result in interpreter.Interpreter(program, training, tensors).run(program.main, variables):
             slots.append(Slot(len(outputs), "tensors" if isinstance(result, TensorList) else "tensor"))
             outputs += result._parts() if isinstance(result, TensorList) else [as_tensor(result)]
         for variable, tensor in tensors.items():
-            if variables[variable] is not tensor:
+            # What is only ever written, such as the range of a quantised weight, is no state.
+            if variables[variable] is not tensor and frame.capture_key(tensor) in frame.captures:
                 frame.commit([tensor], [as_tensor(variables[variable])])
+        frame.drop_unread_lengths()
         return Variant(frame.finish(outputs), slots[0] if len(slots) == 1 else slots)

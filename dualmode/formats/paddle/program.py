@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 #: Marks the type of an op from a 3.x file. Some names mean different things in the two formats.
 PIR = "pd_op."
+#: The in-place ops that overwrite only their running statistics.
+_KEEPS_OPERAND = re.compile("batch_norm|quantize|moving_average")
 
 #: The major and minor number of the Paddle that saved a file. Several ops changed their meaning over time.
 Release = tuple[int, int]
@@ -25,6 +28,8 @@ class Declared(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     is_array: bool = False
+    #: How many levels of sequences its rows form.
+    lod_level: int = 0
 
 
 @dataclasses.dataclass(eq=False)
@@ -47,7 +52,7 @@ class Operation:
 
     def overwritten(self) -> list[str]:
         """The operand that a 3.x in-place op replaces with its first result."""
-        if not (self.is_pir and self.type.endswith("_")) or self.type == PIR + "batch_norm_":
+        if not (self.is_pir and self.type.endswith("_")) or _KEEPS_OPERAND.search(self.type):
             return []
         return self.inputs[1 if self.type == PIR + "assign_out_" else 0]
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from dualmode.core.tensor import Tensor
@@ -21,6 +21,7 @@ _LABELS = frozenset(
     place place_type force_cpu name is_test use_cudnn use_mkldnn use_onednn mkldnn_data_type onednn_data_type
     use_quantizer use_addto exhaustive_search workspace_size_MB force_fp32_output is_inplace inplace
     x_data_format y_data_format with_quant_attr out_threshold skip_quant
+    quantization_type bit_length activation_bits weight_bits
     Scale_in Scale_out Scale_in_eltwise Scale_weights Scale_x Scale_y scale_x scale_y scale_out
     fuse_alpha fuse_beta fuse_brelu_threshold
     """.split()  # noqa: SIM905
@@ -71,7 +72,9 @@ class Translation:
             if not is_covered:
                 yield f"{name}={value!r:.60}"
 
-    def call(self, op: Operation, variables: Mapping[str, Any], training: bool, release: Release) -> Any:
+    def call(
+        self, op: Operation, variables: Mapping[str, Any], training: bool, release: Release, read: Container[str]
+    ) -> Any:
         def resolve(value: Any) -> Any:
             if type(value) is list:
                 return [resolve(item) for item in value]
@@ -81,7 +84,11 @@ class Translation:
         for slot, name in self.slots.items():
             if name in self.parameters and (found := [variables[each] for each in op.inputs.get(slot, ())]):
                 given[name] = found if len(found) > 1 else found[0]
-        given.update(training=training, release=release)
+        labels = dict(enumerate(self.outputs))
+        used = frozenset(
+            labels.get(slot, slot) for slot, names in op.outputs.items() if any(each in read for each in names)
+        )
+        given.update(training=training, release=release, used=used)
         return self.function(
             **{name: _converted(given[name], hint) for name, hint in self.parameters.items() if name in given}
         )
@@ -106,8 +113,8 @@ def translates(
     slots of the results, in the order of 3.x, with `-` for one that is not made. `renamed` has `attribute:parameter`
     pairs, and `ignored` the attributes that change no result. Any other attribute is refused, and so is a value
     outside a parameter's `Literal`.
-    Annotations choose the form of each argument (see `values`), and the parameters `training` and `release`
-    receive the mode and the Paddle that saved the file.
+    Annotations choose the form of each argument (see `values`), and the parameters `training`, `release` and `used`
+    receive the mode, the Paddle that saved the file, and the outputs that the program reads.
     """
     slots: dict[Any, str] = {}
     for position, entry in enumerate(inputs.split()):

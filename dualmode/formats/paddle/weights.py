@@ -18,7 +18,7 @@ from dualmode.foundation.errors import FileFormatError
 from dualmode.io import safe_pickle
 
 #: The slots that hold running statistics, which are buffers.
-_STATISTICS = {"Mean", "Variance"}
+_STATISTICS = {"Mean", "Variance", "InScale", "InAccum", "InState", "OutScale", "ZeroPoint"}
 _BATCH_NORMS = {PIR + "batch_norm", PIR + "batch_norm_", PIR + "sync_batch_norm_"}
 
 
@@ -73,7 +73,7 @@ def read(program: PaddleProgram, file: Path, combined: Path | None) -> tuple[dic
         variable = program.weights[name]
         if variable not in used:
             continue
-        dtype, shape, _ = program.declared[variable]
+        dtype, shape, *_ = program.declared[variable]
         if array.dtype.name != dtype or (min(shape, default=0) >= 0 and math.prod(shape) != array.size):
             raise FileFormatError(
                 f"Cannot load {file}: it declares {name} as {dtype}{list(shape)}, and the weights hold "

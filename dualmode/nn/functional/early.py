@@ -72,3 +72,17 @@ def mish(x: Tensor, threshold: float) -> Tensor:
         return x * T.tanh(activation.softplus(x))
     low = T.exp(T.clip(x, max=0))
     return x * T.tanh(T.where(x < -threshold, low, activation.softplus(x, 1.0, threshold)))
+
+
+def reorganised(x: Tensor, blocksize: int) -> Tensor:
+    """`space_to_depth`, which has an order of its own."""
+    _, channels, height, width = x.shape
+    blocks = x.reshape([0, blocksize, blocksize, channels // blocksize**2, height, width]).transpose([0, 3, 4, 1, 5, 2])
+    return blocks.reshape([0, channels * blocksize**2, height // blocksize, width // blocksize])
+
+
+def with_position_encoding(x: Tensor, alpha: float, beta: float) -> Tensor:
+    half = int(x.shape[2]) // 2
+    rates = 10000.0 ** -(T.arange(half, dtype="float64") / (half - 1)) if half > 1 else 1e-4
+    angles = T.arange(x.shape[1], dtype="float64").unsqueeze(1) * rates
+    return alpha * x + beta * T.concat([T.sin(angles), T.cos(angles)], 1).astype(x.dtype)

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from dualmode import tensor as T
-from dualmode.core.dispatch import apply
-from dualmode.core.operands import dtype_of, number_attr
+from dualmode.capture.lod.batches import Batch
+from dualmode.capture.lod.sequences import (
+    contexts,
+    looking_ahead,
+    sequence_concat,
+    sequence_enumerate,
+    sequence_expand,
+    sequence_expand_as,
+    sequence_first_step,
+    sequence_last_step,
+    sequence_pad,
+    sequence_pool,
+    sequence_reshape,
+    sequence_reverse,
+    sequence_scatter,
+    sequence_slice,
+    sequence_softmax,
+    sequence_unpad,
+)
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
-from dualmode.ops import essentials, ragged
-from dualmode.static.lod import Level, levels_of, require_levels, with_levels
 from dualmode.static.nn.common import activate
-from dualmode.static.nn.sequence_batches import Batch, as_sequences, size_of, spread, unpadded
 
 __all__ = [
     "row_conv",
@@ -39,145 +49,6 @@ __all__ = [
 ]
 
 
-def _lowest(x: Tensor) -> float:
-    return float(np.finfo(np.float16 if dtype_of(x).itemsize == 2 else dtype_of(x)).min)
-
-
-def sequence_pool(input: Tensor, pool_type: str, is_test: bool = False, pad_value: float = 0.0) -> Tensor:
-    """One row for each sequence: its "sum", "average", "sqrt" (sum over the root of the length), "max", "first" or
-    "last". An empty sequence gives `pad_value`."""
-    batch, kind = Batch.of(input, "sequence_pool"), pool_type.lower()
-    if kind in ("sum", "average", "sqrt"):
-        pooled = batch.filled(0).sum(1)
-        count = spread(T.clip(batch.lengths, min=1), pooled).astype(pooled.dtype)
-        pooled = pooled if kind == "sum" else pooled / (count if kind == "average" else T.sqrt(count))
-    elif kind == "max":  # spare steps repeat the last one, and the first of equals wins
-        pooled = T.take_along_axis(batch.values, T.argmax(batch.values, 1, keepdim=True), 1).squeeze(1)
-    elif kind in ("first", "last"):
-        pooled = batch.values[:, 0 if kind == "first" else -1]
-    else:
-        raise ValueError(f"pool_type must be sum, average, sqrt, max, first or last, not {pool_type!r}.")
-    pooled = T.where(spread(batch.lengths > 0, pooled), pooled, T.full([], pad_value, pooled.dtype))
-    return with_levels(pooled, batch.levels[:-1]) if batch.levels[:-1] else pooled
-
-
-def sequence_first_step(input: Tensor) -> Tensor:
-    """The first row of each sequence."""
-    return sequence_pool(input, "first")
-
-
-def sequence_last_step(input: Tensor) -> Tensor:
-    """The last row of each sequence."""
-    return sequence_pool(input, "last")
-
-
-def sequence_softmax(input: Tensor, use_cudnn: bool = False, name: str | None = None) -> Tensor:
-    """The softmax over each sequence of scores, which are [N] or [N, 1]."""
-    if input.ndim > 2 or (input.ndim == 2 and int(input.shape[1]) != 1):
-        raise ValueError(f"sequence_softmax takes one score for each step, as [N] or [N, 1], not {input.shape}.")
-    batch = Batch.of(input, "sequence_softmax")
-    return batch.packed(F.softmax(batch.filled(_lowest(input)), 1))
-
-
-def sequence_reverse(x: Tensor, name: str | None = None) -> Tensor:
-    """Each sequence backwards."""
-    batch = Batch.of(x, "sequence_reverse")
-    return batch.packed(batch.reversed())
-
-
-def sequence_pad(
-    x: Tensor, pad_value: Tensor, maxlen: int | None = None, name: str | None = None
-) -> tuple[Tensor, Tensor]:
-    """[sequences, maxlen, ...] and the lengths. `pad_value` is one number or one step. By default the longest fits."""
-    lengths = require_levels(x, "sequence_pad")[-1].lengths
-    steps = lengths.max() if maxlen is None or (isinstance(maxlen, int) and maxlen < 0) else number_attr(maxlen)
-    batch = Batch(apply(ragged.pad_sequences, x, lengths, steps=steps), lengths)
-    return batch.filled(pad_value.detach().astype(x.dtype)), T.assign(lengths)
-
-
-def sequence_unpad(x: Tensor, length: Tensor, name: str | None = None) -> Tensor:
-    """The first `length[n]` steps of each `x[n]`, end to end."""
-    return as_sequences(x.unsqueeze(2) if x.ndim == 2 else x, length.reshape([-1]).astype("int64"))
-
-
-def sequence_concat(input: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """The n-th sequences of all inputs, joined into one."""
-    total, *others = (Batch.of(each, "sequence_concat") for each in input)
-    outer = total.levels[:-1]
-    for batch in others:
-        both = Batch(T.concat([total.values, batch.values], 1), total.lengths + batch.lengths)
-        positions, ends = both.positions(), total.lengths.unsqueeze(1)
-        skipping = T.where(positions < ends, positions, positions - ends + size_of(total.values, 1))
-        total = Batch(both.at(skipping), both.lengths)
-    return as_sequences(total.values, total.lengths, outer)
-
-
-def sequence_slice(input: Tensor, offset: Tensor, length: Tensor, name: str | None = None) -> Tensor:
-    """From each sequence, `length[n]` steps from step `offset[n]` on."""
-    batch = Batch.of(input, "sequence_slice")
-    offset, length = (each.reshape([-1]).astype("int64") for each in (offset, length))
-    fits = (offset >= 0) & (offset + length <= batch.lengths)
-    apply(essentials.expect, fits, message="sequence_slice takes steps from outside a sequence.")
-    return as_sequences(batch.at(batch.positions() + offset.unsqueeze(1)), length)
-
-
-def _repeated(x: Tensor, level: Level, rows: Tensor | None) -> Tensor:
-    values = T.tile(x.unsqueeze(1), [1, level.steps, *[1] * (x.ndim - 1)])
-    return unpadded(values, level.lengths, rows)
-
-
-def sequence_expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Row n of `x`, once for each step of sequence n of `y`."""
-    levels = require_levels(y, "sequence_expand_as")
-    return with_levels(_repeated(x, levels[-1], size_of(y)), levels)
-
-
-def sequence_expand(x: Tensor, y: Tensor, ref_level: int = -1, name: str | None = None) -> Tensor:
-    """Sequence n of `x`, or its row n if it has no LoD, as often as length n at level `ref_level` of `y` says."""
-    levels = require_levels(y, "sequence_expand")
-    if not -1 <= ref_level < len(levels):
-        raise ValueError(f"ref_level must be -1 or one of the {len(levels)} levels of y, not {ref_level}.")
-    level = levels[ref_level]
-    if not levels_of(x):
-        return _repeated(x, level, size_of(y) if level is levels[-1] else None)
-    batch = Batch.of(x, "sequence_expand")
-    values, lengths = (T.repeat_interleave(each, level.lengths, 0) for each in batch[:2])
-    return as_sequences(values, lengths)
-
-
-def sequence_reshape(input: Tensor, new_dim: int) -> Tensor:
-    """Each sequence's elements in rows of `new_dim`."""
-    batch, width = Batch.of(input, "sequence_reshape"), size_of(input, 1)
-    elements = batch.lengths * width
-    message = f"sequence_reshape cannot cut a sequence into whole rows of {new_dim}."
-    apply(essentials.expect, elements % new_dim == 0, message=message)
-    flat = batch.values.flatten(1)
-    flat = F.pad(flat, [0, 0, 0, new_dim - size_of(flat, 1) % new_dim])
-    return as_sequences(flat.reshape([0, -1, new_dim]), elements // new_dim)
-
-
-def sequence_scatter(input: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
-    """`input`, with sequence n of `updates` added to its row n at the columns in sequence n of `index`."""
-    columns = Batch.of(index, "sequence_scatter")
-    amounts = Batch.of(with_levels(updates, columns.levels), "sequence_scatter")
-    return T.put_along_axis(
-        input, columns.filled(0).flatten(1), amounts.filled(0).flatten(1), 1, "add", broadcast=False
-    )
-
-
-def _windows(batch: Batch, start: int, count: int, fill: Any) -> list[Tensor]:
-    """For each offset from `start` on, the step that far ahead, or `fill` where that is outside the sequence."""
-    positions, ends = batch.positions(), batch.lengths.unsqueeze(1)
-    shifted = [positions + offset for offset in range(start, start + count)]
-    return [T.where(spread((each >= 0) & (each < ends), batch.values), batch.at(each), fill) for each in shifted]
-
-
-def sequence_enumerate(input: Tensor, win_size: int, pad_value: int = 0, name: str | None = None) -> Tensor:
-    """For each id, the `win_size` ids from it on, with `pad_value` past the end of its sequence."""
-    batch = Batch.of(input, "sequence_enumerate")
-    return batch.packed(T.stack(_windows(batch, 0, win_size, pad_value), 2).flatten(2))
-
-
 def sequence_conv(
     input: Tensor,
     num_filters: int,
@@ -197,14 +68,11 @@ def sequence_conv(
     weight = new_parameter(stem, [filter_size * int(input.shape[1]), num_filters], input.dtype, param_attr, False, None)
     bias = new_parameter(stem, [num_filters], input.dtype, bias_attr, True, None)
     start = -(filter_size // 2) if padding_start is None else padding_start
-    return activate(F.linear(batch.packed(T.concat(_windows(batch, start, filter_size, 0), 2)), weight, bias), act)
+    return activate(F.linear(contexts(batch, start, filter_size), weight, bias), act)
 
 
 def row_conv(input: Tensor, future_context_size: int, param_attr: Any = None, act: str | None = None) -> Tensor:
     """A weighted sum, feature by feature, of each step and those after it. Takes sequences or [batch, time, size]."""
     shape = [future_context_size + 1, int(input.shape[-1])]
     weight = new_parameter(names.generate("row_conv"), shape, input.dtype, param_attr, False, None)
-    lengths = T.full([size_of(input)], size_of(input, 1), "int64") if input.ndim == 3 else None
-    batch = Batch.of(input, "row_conv", lengths)
-    mixed = (T.stack(_windows(batch, 0, shape[0], 0), 2) * weight).sum(2)
-    return activate(mixed if input.ndim == 3 else batch.packed(mixed), act)
+    return activate(looking_ahead(input, weight), act)

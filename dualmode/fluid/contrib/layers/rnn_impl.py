@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.capture.lod.batches import size_of
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.cells import Activation, BasicGRUUnit, BasicLSTMUnit, run_steps
 from dualmode.fluid.layers.dynamic_rnn import suffixed
@@ -13,7 +14,6 @@ from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import swap_batch_and_time
-from dualmode.static.nn.sequence_batches import size_of
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 

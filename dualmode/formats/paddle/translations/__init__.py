@@ -3,12 +3,17 @@
 from dualmode.formats.paddle.translations import (
     activations,
     arithmetic,
+    attention,
     creation,
     detection,
+    fused,
     images,
     indexing,
     layers,
     lists,
+    quantisation,
     reductions,
+    regions,
+    sequences,
     shaping,
 )

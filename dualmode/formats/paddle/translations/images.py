@@ -14,6 +14,7 @@ from dualmode.formats.paddle.table import translates
 from dualmode.formats.paddle.values import Ints, Numbers, Unsupported
 from dualmode.foundation.limits import finfo
 from dualmode.nn import functional as F
+from dualmode.nn.functional import early
 from dualmode.nn.functional.windows import padding_attr
 from dualmode.ops import pooling, resizing, warping
 from dualmode.vision import ops as vision_ops
@@ -242,6 +243,11 @@ def pixel_shuffle(x: Tensor, upscale_factor: int, data_format: Layout = "NCHW") 
 @translates("pixel_unshuffle")
 def pixel_unshuffle(x: Tensor, downscale_factor: int, data_format: Layout = "NCHW") -> Tensor:
     return F.pixel_unshuffle(x, downscale_factor, _layout(data_format, 4))
+
+
+@translates("old:space_to_depth")
+def space_to_depth(x: Tensor, blocksize: int = 2) -> Tensor:
+    return early.reorganised(x, blocksize)
 
 
 @translates("channel_shuffle shuffle_channel", renamed="group:groups")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from dualmode import tensor as T
+from dualmode.capture.lod.levels import Level, require_levels, with_levels
 from dualmode.core.blocks import BlockFrame, emit_scan
 from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply
@@ -15,7 +16,6 @@ from dualmode.foundation import nests
 from dualmode.ir.graph import Aval
 from dualmode.nn.layer.rnn import stack_steps
 from dualmode.ops import embedding, essentials, ragged
-from dualmode.static.lod import Level, require_levels, with_levels
 
 
 def size_of(x: Tensor, axis: int = 0) -> Tensor:
@@ -73,6 +73,12 @@ class Batch(NamedTuple):
 
     def reversed(self) -> Tensor:
         return self.at(self.lengths.unsqueeze(1) - 1 - self.positions())
+
+    def only(self, kept: Tensor) -> Batch:
+        """Each sequence's steps where `kept` holds, moved to the front."""
+        kept = kept & self.valid()
+        order = T.argsort(self.positions() + (~kept).astype("int64") * size_of(kept, 1), 1)
+        return Batch(self.at(order), kept.astype("int64").sum(1))
 
     def packed(self, values: Tensor) -> Tensor:
         """New values for the same steps, as rows with the source's LoD."""

@@ -1,0 +1,80 @@
+"""The parts of detectors that only Paddle 1.x has functions for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dualmode import tensor as T
+from dualmode.core.tensor import Tensor
+from dualmode.foundation import nests
+from dualmode.nn import functional as F
+
+
+def image_of_each_row(rows: Tensor, counts: Tensor) -> Tensor:
+    """The number of the image that each row belongs to, given how many rows each image has."""
+    return T.searchsorted(T.cumsum(counts.astype("int64")), T.arange(rows.shape[0]), right=True)
+
+
+def _pixel_shares(start: Tensor, end: Tensor, bins: int, pixels: Any) -> Tensor:
+    """[regions, bins, pixels]: the mean, over each bin, of each pixel's weight in linear interpolation."""
+    step = (F.relu(end - start) / bins).reshape([-1, 1, 1])
+    edges = start.reshape([-1, 1, 1]) + step * T.arange(bins + 1, dtype=start.dtype).unsqueeze(1)
+    distance = T.clip(edges - T.arange(pixels, dtype=start.dtype), -1.0, 1.0)
+    integral = distance - distance * T.abs(distance) / 2
+    return (integral[:, 1:] - integral[:, :-1]) / T.where(step > 0, step, T.ones_like(step))
+
+
+def precise_roi_pool(
+    input: Tensor, rois: Tensor, counts: Tensor, pooled_height: int, pooled_width: int, spatial_scale: float
+) -> Tensor:
+    """The exact mean of the interpolated image over each bin of each region."""
+    images = image_of_each_row(rois, counts)
+    left, top, right, bottom = T.unstack(rois * spatial_scale, 1, 4)
+    down, across = (
+        _pixel_shares(top, bottom, pooled_height, input.shape[2]),
+        _pixel_shares(left, right, pooled_width, input.shape[3]),
+    )
+    return T.matmul(T.matmul(down.unsqueeze(1), T.gather(input, images)), across.unsqueeze(1), transpose_y=True)
+
+
+def anchor_generator(
+    input: Tensor,
+    anchor_sizes: Any = None,
+    aspect_ratios: Any = None,
+    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    stride: Any = None,
+    offset: float = 0.5,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Faster R-CNN's anchors for each place of `input`, by ratio and then by size, and their variances."""
+    if anchor_sizes is None or aspect_ratios is None or np.shape(stride) != (2,):
+        raise ValueError("anchor_generator needs anchor_sizes, aspect_ratios and a stride of [width, height].")
+    halves = []
+    for ratio in nests.listed(aspect_ratios):
+        width = math.floor(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
+        sides = np.array([width, math.floor(width * ratio + 0.5)]) / stride
+        halves += [(sides * size - 1) / 2 for size in nests.listed(anchor_sizes)]
+    across, down = (
+        T.arange(input.shape[3 - at], dtype=input.dtype) * stride[at] + offset * (stride[at] - 1) for at in range(2)
+    )
+    centres, reach = (
+        T.stack(T.meshgrid(down, across)[::-1], -1).unsqueeze(2),
+        T.to_tensor(np.array(halves), input.dtype),
+    )
+    anchors = T.concat([centres - reach, centres + reach], -1)
+    return anchors, T.zeros_like(anchors) + T.to_tensor(variance, input.dtype)
+
+
+def iou_similarity(x: Tensor, y: Tensor, box_normalized: bool = True, name: str | None = None) -> Tensor:
+    """Intersection over union of each box of `x` with each of `y`."""
+
+    def area(low: Tensor, high: Tensor) -> Tensor:
+        return F.relu(high - low + float(not box_normalized)).prod(-1)
+
+    (x_low, x_high), (y_low, y_high) = T.split(x.unsqueeze(1), 2, -1), T.split(y, 2, -1)
+    shared = area(T.maximum(x_low, y_low), T.minimum(x_high, y_high))
+    return shared / (area(x_low, x_high) + area(y_low, y_high) - shared + 1e-10)
