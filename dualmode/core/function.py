@@ -14,6 +14,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.ir import passes
 from dualmode.ir.blocks import run_program
 from dualmode.ir.graph import Aval, Graph, Var
+from dualmode.ops.ragged import with_lengths
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class Function:
 
     def __call__(self, arguments: Sequence[Tensor], inline: bool = False) -> list[Tensor]:
         inputs = [*arguments, *self.state]
+        # A result's sequence lengths are found by following its rows back, which an opaque op would bar.
+        inline |= isinstance(state.mode, Frame) and any(node.op is with_lengths for node in self.graph.nodes)
         # One opaque op could neither cast inside nor hand back a sparse gradient.
         if inline or state.autocast is not None or (state.grad_enabled and self.graph.has_sparse_gradients):
             outputs = replay(self.graph, inputs)

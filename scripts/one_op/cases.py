@@ -349,7 +349,7 @@ op("sequence_erase", X=words, tokens=[0, 3])
 op("lod_reset", X=steps, {target_lod=[0, 3, 7]|Y=nested|target_lod=[0, 1, 2, 3, 4, 5, 6, 7], append=True})
 op("im2sequence", X=pictures, kernels=[2, 3], strides=[2, 1], paddings={[0, 0, 0, 0]|[1, 0, 2, 1]})
 op("fill_constant_batch_size_like", Input=steps, shape=[1, 2], value=1.5, dtype=5)
-op("gru", GRU, is_test=True{|, Bias=w(1, 12), H0=matrix, is_reverse=True|, origin_mode=True, activation="relu"})
+op("gru", GRU{|, Bias=w(1, 12), H0=matrix, is_reverse=True|, origin_mode=True, activation="relu"})
 op("gru_unit", "Hidden ResetHiddenPrev Gate", Input=steps, HiddenPrev=w(7, 4), Weight=w(4, 12), \
 {Bias=w(1, 12)|origin_mode=True, activation=3})
 op("lstm", "Hidden LSTM, Weight=w(3, 12), {Bias=w(1, 21)|Bias=w(1, 12), use_peepholes=False, is_reverse=True})
@@ -432,8 +432,8 @@ score_threshold=0.7, nms_top_k=8, nms_threshold=0.3, nms_eta=1.0, keep_top_k={6|
 
 #: For 2.6.
 _GPU_ONLY = """
-op("skip_layernorm", X=cube, Y=tokens, Scale=four, Bias=positive, epsilon=0.1, begin_norm_axis=2) \
-~ F.layer_norm(cube + tokens, 4, four, positive, 0.1)
+op("skip_layernorm", X=cube, Y=tokens, Scale=four, Bias=positive, epsilon=1e-3, begin_norm_axis=2) \
+~ F.layer_norm(cube + tokens, 4, four, positive, 1e-3)
 op("fused_fc_elementwise_layernorm", X=cube, W=square, Y=tokens, Bias0=four, Scale=positive, Bias1=four, \
 x_num_col_dims=2, begin_norm_axis=2, activation_type="relu") \
 ~ F.layer_norm(F.relu(cube @ square + four) + tokens, 4, positive, four)

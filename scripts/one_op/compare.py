@@ -21,6 +21,7 @@ _ACCIDENTS = {
     r"pool.d\(\w+, 2, (.avg., )?2, 1, (ceil_mode=)?True, (exclusive=)?True": "Paddle gives NaN for an empty window",
     r"pow\(whole_left": "the integer 0 has no negative power",
     r"fusion_gru.*origin_mode": "Paddle's plain kernel ignores origin_mode",
+    r"3\.3 C.dequantize_linear": "Paddle runs the kernel of quantize_linear",
     r"top_?k.*ties": "Paddle gives equal elements in no particular order",
     r"1\.8 .*(reduce_\w+\(counts, |frobenius.*dim=)\[0, 1\]": "1.8 does not reduce a matrix over both named axes",
     r"(2\.6|3\.[01]) P.cast\(edges, .float16": "Paddle cuts digits off where later releases round",
@@ -41,7 +42,7 @@ def _compared(folder: Path) -> tuple[str, str]:
     with np.load(folder / "results.npz") as stored:
         recorded = dict(stored)
     wanted = [recorded.pop(name) for name in list(recorded) if name.startswith("arr_")]
-    lengths = json.loads(file.read_text()) if (file := folder / "lengths.json").exists() else {}
+    lengths = json.loads(file.read_text()) if (file := folder / "lengths.txt").exists() else {}
     for name in lengths.keys() & recorded.keys():
         recorded[name] = fluid.create_lod_tensor(recorded[name], lengths[name], fluid.CPUPlace())
     executor = dualmode.static.Executor()

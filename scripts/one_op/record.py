@@ -124,7 +124,7 @@ def _record(paddle: Any, version: str, case: str, folder: Path) -> None:
         {str(at): each.recursive_sequence_lengths() for at, each in enumerate(answers) if version < "3" and each.lod()}
     )
     if lengths:
-        (folder / "lengths.json").write_text(json.dumps(lengths))
+        (folder / "lengths.txt").write_text(json.dumps(lengths))
     np.savez(str(folder / "results.npz"), *map(np.array, answers), **stored)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from dualmode.formats.paddle.program import PIR, Declared, Operation, PaddleProgram
 
 
@@ -13,6 +15,14 @@ def _has_empty_window(op: Operation, before: Declared, after: Declared) -> bool:
     paddings = attrs["paddings"] if len(attrs["paddings"]) == rank else attrs["paddings"][::2]
     axes = zip(before.shape[first:], after.shape[first:], attrs["strides"], paddings, strict=False)
     return any(0 < size <= (count - 1) * stride - padding for size, count, stride, padding in axes)
+
+
+def _grid_sizes(op: Operation, after: Declared, program: PaddleProgram) -> Sequence[int]:
+    """3.x leaves them open in the declaration, and makes them with an op."""
+    for other in program.main.walk():
+        if other.type == PIR + "full_int_array" and other.writes() == op.inputs.get(1):
+            return list(other.attrs["value"][2:])
+    return after.shape[1:-1]
 
 
 def _accident(op: Operation, program: PaddleProgram) -> str | None:
@@ -28,10 +38,12 @@ def _accident(op: Operation, program: PaddleProgram) -> str | None:
     names_both_axes = is_reduction and len(before.shape) == len(attrs.get("dim", ())) == 2
     if names_both_axes and not attrs.get("reduce_all"):
         return f"{kind} covers both axes of its matrix, where Paddle leaves elements out"
-    if kind == "affine_grid" and attrs.get("align_corners", True) and 1 in after.shape[1:-1]:
+    if kind == "affine_grid" and attrs.get("align_corners", True) and 1 in _grid_sizes(op, after, program):
         return "an affine_grid of size 1 has numbers, where Paddle gives NaN"
     if kind == "fusion_gru" and attrs.get("origin_mode") and not attrs.get("use_mkldnn"):
         return "fusion_gru follows origin_mode, which Paddle's plain kernel ignores"
+    if kind == "dequantize_linear" and op.is_pir and program.release == (3, 3):
+        return "dequantize_linear restores its input, where Paddle quantises it again"
     is_mean = kind in ("pool2d", "pool3d") and attrs["pooling_type"] == "avg" and attrs.get("exclusive", True)
     if is_mean and _has_empty_window(op, before, after):
         return "a pooling window that lies wholly in the padding gives 0, where Paddle gives NaN"
