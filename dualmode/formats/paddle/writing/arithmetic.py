@@ -196,7 +196,7 @@ def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) ->
 def _position(kind: str, result: Value, x: Value, *, axis: int) -> Value:
     if x.is_float:
         x = ops.where(elementwise("IsNaN", x), np.inf if kind == "ArgMax" else -np.inf, x)
-    settings = {"axis": Long(axis), "keepdims": False, "flatten": False, "dtype": DTYPE_CODES["int64"]}
+    settings: dict[str, Any] = {"axis": Long(axis), "keepdims": False, "flatten": False, "dtype": DTYPE_CODES["int64"]}
     return op(f"arg_{kind[3:].lower()}", {"X": x}, result, **settings)
 
 
@@ -293,7 +293,7 @@ def with_bias(x: Value, *bias: Value) -> Value:
 
 
 def _pooled(x: Value, result: Value, pooling_type: str, window: Any, strides: Any, pads: Any, adaptive: bool) -> Value:
-    flags = {"global_pooling": False, "ceil_mode": False, "exclusive": True, "adaptive": adaptive}
+    flags: dict[str, Any] = {"global_pooling": False, "ceil_mode": False, "exclusive": True, "adaptive": adaptive}
     settings = _window_settings(x, strides, pads)
     return op(f"pool{x.ndim - 2}d", {"X": x}, result, pooling_type=pooling_type, ksize=window, **settings, **flags)
 

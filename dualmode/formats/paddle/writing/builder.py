@@ -52,7 +52,7 @@ class PaddleBuilder(Builder):
 
     def write(self, kind: str, inputs: Sequence[Value], result: Value, attrs: dict[str, Any]) -> Value:
         if 0 in result.shape and None not in result.shape:  # many kernels of 2.6 reject an empty tensor
-            return constant(np.zeros(result.shape, result.dtype))  # type: ignore[arg-type]
+            return constant(np.zeros(result.shape, result.dtype))
         if kind == "Shape" and inputs[0] in self._twins:
             twin = self._twins[inputs[0]]
             return self.once(twin, lambda: ops.basic("Shape", [twin], [twin.ndim], np.int64))

@@ -269,7 +269,7 @@ class _Encoder:
         return inner.index, list(dict.fromkeys(read))
 
     def branch(self, step: Step) -> None:
-        condition, sides = self.name(step.inputs[0]), []
+        condition, sides = self.name(step.inputs[0]), list[list[str]]()
         for block in step.blocks:
             chosen = condition
             if sides:

@@ -138,7 +138,7 @@ def _slice(kind: str, result: Value, x: Value, starts: Value, stops: Value, *, a
 def _cut(result: Value, x: Value, axes: Any, starts: Any, ends: Any, dropped: Any = ()) -> Value:
     lists = {**size_list("StartsTensorList", starts), **size_list("EndsTensorList", ends)}
     flags = [-1 if isinstance(a, Value) or isinstance(b, Value) else 1 for a, b in zip(starts, ends, strict=True)]
-    bounds = {"starts": fixed(starts), "ends": fixed(ends), "infer_flags": flags}
+    bounds: dict[str, Any] = {"starts": fixed(starts), "ends": fixed(ends), "infer_flags": flags}
     return op("slice", {"Input": x, **lists}, result, axes=axes, decrease_axis=dropped, **bounds)
 
 
@@ -167,7 +167,12 @@ def padded_in_space(x: Value, pairs: Any, mode: str, number: float = 0.0) -> Val
     added, widths = range(2, 7 - x.ndim), [each for pair in pairs[:1:-1] for each in pair]
     shape = [size and size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
     result = Value([*shape[:2], *[1] * len(added), *shape[2:]], x.dtype)
-    settings = {"paddings": widths + [0, 0] * len(added), "mode": mode, "value": number, "data_format": "NCDHW"}
+    settings: dict[str, Any] = {
+        "paddings": widths + [0, 0] * len(added),
+        "mode": mode,
+        "value": number,
+        "data_format": "NCDHW",
+    }
     return ops.squeeze(op("pad3d", {"X": ops.unsqueeze(x, added)}, result, **settings), added)
 
 
@@ -238,7 +243,7 @@ def _scatter(kind: str, result: Value, x: Value, positions: Value, updates: Valu
         return op("scatter", {"X": x, "Ids": positions, "Updates": updates}, result, overwrite=True)
     if reduce == "add":
         return op("scatter_nd_add", {"X": x, "Index": ops.unsqueeze(positions, [1]), "Updates": updates}, result)
-    settings = {"Axis": 0, "Reduce": reduce if reduce == "mul" else f"a{reduce}", "Include_self": True}
+    settings: dict[str, Any] = {"Axis": 0, "Reduce": reduce if reduce == "mul" else f"a{reduce}", "Include_self": True}
     return op("put_along_axis", {"Input": x, "Index": positions, "Value": updates}, result, "Result", **settings)
 
 

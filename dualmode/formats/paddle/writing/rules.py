@@ -286,7 +286,7 @@ def _recurrence(x: Value, *operands: Value, cell: str, reverse: bool, masked: bo
     spare = {slot: Value([None], np.uint8) for slot in ("Reserve", "DropoutState")}
     sizes = {"input_size": weights[0].shape[1], "hidden_size": width, "num_layers": 1, "is_bidirec": False}
     mode = cell.upper() if cell in ("lstm", "gru") else f"RNN_{cell.upper()}"
-    made = {"Out": outputs, "State": states, **spare}
+    made: dict[str, Any] = {"Out": outputs, "State": states, **spare}
     add("rnn", {"Input": turned(x), **inputs}, made, mode=mode, dropout_prob=0.0, seed=0, is_test=True, **sizes)
     outputs, last = turned(outputs), [ops.squeeze(each, [0]) for each in states]
     if not masked:
