@@ -88,7 +88,7 @@ def _valid_steps(lengths: Value, *, steps: Dim) -> Value:
 
 def _times(x: Value, weight: Value) -> Value:
     is_kept = weight.known is None or building.get().keeps_weights
-    return ops.matmul(x, turned(weight) if is_kept else constant(np.transpose(weight.known)))
+    return ops.matmul(x, turned(weight) if is_kept else constant(np.asarray(weight.known).T))
 
 
 def next_states(cell: str, projected: Value, states: Sequence[Value], weights: Sequence[Value]) -> list[Value]:
