@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import dualmode as paddle
+from dualmode.formats.onnx.running import Session
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "benchmarks" / "suite"))
 from models import WORKLOADS
@@ -24,8 +24,8 @@ OTHER_SAMPLES = {"resnet26": (3, 75, 50), "se_resnext26": (3, 75, 50), "mobilene
 def gap(source, specs, pairs):
     with tempfile.TemporaryDirectory() as folder:
         paddle.onnx.export(source, f"{folder}/model", specs)
-        session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
-    return max(np.abs(session.run(None, {"x": x})[0] - y).max() / np.abs(y).max() for x, y in pairs)
+        session = Session(Path(folder, "model.onnx"))
+    return max(np.abs(session([x])[0] - y).max() / np.abs(y).max() for x, y in pairs)
 
 
 def gaps(ppocr):

@@ -51,7 +51,7 @@ def _default_output(program: Path) -> Path:
 
 def _specs(layer: TranslatedLayer, shapes: list[tuple[str, list[int]]]) -> list[Any]:
     specs = list(layer._input_specs("forward").values())
-    names = [leaf.name for leaf in nests.leaves(specs) if isinstance(leaf, InputSpec)]
+    names = [str(leaf.name) for leaf in nests.leaves(specs) if isinstance(leaf, InputSpec)]
     given = {name or (names[0] if len(names) == 1 else ""): sizes for name, sizes in shapes}
     if unknown := sorted(given.keys() - set(names)):
         raise ValueError(f"--shape names {unknown[0]!r}, and the model's inputs are {names}.")

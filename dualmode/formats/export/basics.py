@@ -115,7 +115,7 @@ def reshape(x: Value, dims: Sequence[Dim]) -> Value:
     """One size may be -1. A 0 is a real size."""
     dims = list(dims)
     opened = [at for at, each in enumerate(dims) if isinstance(each, Value) or each == -1]
-    rest = math.prod(each for at, each in enumerate(dims) if at not in opened)  # type: ignore[misc]
+    rest = math.prod(each for at, each in enumerate(dims) if at not in opened)
     if len(opened) == 1 and rest:
         dims[opened[0]] = -1 if None in x.shape else math.prod(x.shape) // rest  # type: ignore[arg-type]
     shape = tuple(each if type(each) is int and each >= 0 else None for each in dims)
@@ -229,9 +229,10 @@ def pad(x: Value, amounts: Sequence[tuple[Dim, Dim]], number: Any = 0) -> Value:
     """`(before, after)` for every axis. A negative amount crops."""
     grown = [(maximum(before, 0), maximum(after, 0)) for before, after in amounts]
     if any(pair != (0, 0) for pair in grown):
+        olds: Any = x.shape
         shape = [
             old + sum(pair) if all(type(each) is int for each in (old, *pair)) else None
-            for old, pair in zip(x.shape, grown, strict=True)
+            for old, pair in zip(olds, grown, strict=True)
         ]
         widths = pack([each for side in zip(*grown, strict=True) for each in side])
         x = basic("Pad", [x, widths, as_value(number, x.dtype)], shape)  # all the befores, and then all the afters

@@ -42,7 +42,7 @@ def as_attr(value: Value) -> Any:
 def _value(items: np.ndarray, dtype: np.dtype[Any]) -> Value:
     dims = [each if isinstance(each, Value) else int(each) for each in items.ravel()]
     if not any(isinstance(each, Value) for each in dims):
-        return constant(np.reshape(dims, items.shape), dtype)
+        return constant(np.array(dims).reshape(items.shape), dtype)
     value = ops.cast(ops.reshape(ops.pack(dims), items.shape) if items.ndim else ops.as_value(dims[0]), dtype)
     if items.ndim or dtype != np.int64:
         value.items = object_array(dims, items.shape)

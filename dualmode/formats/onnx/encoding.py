@@ -113,9 +113,9 @@ class _Encoder:
         nodes = []
         for step in block.steps:
             name = self.fresh(f"{step.label}/{step.kind}" if step.label else step.kind)
-            outputs = [self.names.setdefault(each, self.fresh(f"{step.kind.lower()}_out")) for each in step.outputs]
+            names = [self.names.setdefault(each, self.fresh(f"{step.kind.lower()}_out")) for each in step.outputs]
             attrs = {key: self.attribute(value) for key, value in step.attrs.items()}
-            nodes.append(helper.make_node(step.kind, list(map(self.name, step.inputs)), outputs, name, **attrs))
+            nodes.append(helper.make_node(step.kind, list(map(self.name, step.inputs)), names, name, **attrs))
         for value, name in zip(block.outputs, results, strict=True):
             if self.name(value) != name:
                 nodes.append(helper.make_node("Identity", [self.name(value)], [name], self.fresh("Identity")))

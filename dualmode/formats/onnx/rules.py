@@ -146,7 +146,7 @@ def _group_norm(x: Value, *affine: Value, epsilon: float, **attrs: Any) -> Value
     return layers.group_norm(x, *affine, epsilon=epsilon, by=standardized, **attrs)
 
 
-def _rounds_alike(count: int, scale: float, step: float, align_corners: bool) -> bool:
+def _rounds_alike(count: int, scale: Any, step: float, align_corners: bool) -> bool:
     """ONNX divides a position by the scale, where the op multiplies it by the step."""
     numbers = np.arange(count, dtype=np.float32)
     theirs = numbers / np.float32(scale)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ _LAYERS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
 
 def _regrouped(weights: list[Value], gates: list[int]) -> Value:
     """End to end, each with its gates in another order, behind an axis for the direction."""
-    width = ops.size(weights[0], 0) // len(gates)
+    width = operator.index(ops.size(weights[0], 0)) // len(gates)
     rows = np.add.outer(np.multiply(gates, width), np.arange(width)).ravel()
     if all(each.known is not None for each in weights):
         return constant(np.concatenate([np.asarray(each.known)[rows] for each in weights])[None])

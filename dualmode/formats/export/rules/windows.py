@@ -201,7 +201,7 @@ def adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
     def pooled(x: Value) -> Value:
         if all(count == 1 for count in sizes):
             return ops.reduced("Mean", x, range(2, x.ndim), keepdims=True)
-        pairs = [(old, old if new is None else new) for old, new in zip(x.shape[2:], sizes, strict=True)]
+        pairs: list[Any] = [(old, old if new is None else new) for old, new in zip(x.shape[2:], sizes, strict=True)]
         if x.dtype == np.float32 and all(type(old) is type(new) is int and old % new == 0 for old, new in pairs):
             window = tuple(old // new for old, new in pairs)
             return ops.pool("Average", x, window, window, [(0, 0)] * len(window))
