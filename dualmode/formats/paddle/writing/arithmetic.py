@@ -26,7 +26,7 @@ _SPLITTERS = {"float16": 2**13 + 1, "bfloat16": 2**16 + 1}
 
 @spells("Cast", is_elementwise=True)
 def _cast(kind: str, result: Value, x: Value) -> Value:
-    if x.is_float and x.dtype.itemsize > 2 and result.dtype.name in _SPLITTERS:
+    if x.dtype.itemsize > 2 and result.dtype.name in _SPLITTERS:
         # Paddle cuts the extra bits off, so they are first rounded away, by Veltkamp's splitting.
         x = ops.cast(x, np.float32)
         spread = x * _SPLITTERS[result.dtype.name]

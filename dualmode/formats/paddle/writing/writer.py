@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,9 @@ def _contents(model: Model, program: str, weights: str) -> dict[str, bytes]:
 
 def read_back(model: Model) -> checking.Runner:
     """The model as dualmode's reader of Paddle's files understands it."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        # The writer rounds before such a cast.
+        warnings.filterwarnings("ignore", r"[^;]*saved it: a cast to float16 rounds[^;]*$")
         program, weights = file_names.pair_at(Path(folder, "model"))
         for name, data in _contents(model, program.name, weights.name).items():
             Path(folder, name).write_bytes(data)
