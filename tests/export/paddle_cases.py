@@ -218,6 +218,12 @@ class PaddedSequences(nn.Layer):
         return self.lstm(x, sequence_length=lengths), self.gru(x, sequence_length=lengths), self.gru(x)
 
 
+@model(normal(2, 3, 8), normal(3, 5, 8))
+class OpenAttention(nn.MultiHeadAttention):
+    def __init__(self):
+        super().__init__(8, 2)
+
+
 @model(floats(1, 2), floats(-1, -2, 0), floats(9, 9))
 def nested_branches(x):
     if x.sum() > 0:

@@ -19,9 +19,10 @@ from dualmode.formats.paddle.writing.steps import (
     made_by,
     op,
     size_list,
+    unary,
 )
 
-_MOVERS = ("reshape2", "squeeze2", "unsqueeze2", "transpose2", "slice", "expand_v2", "index_select", "cast")
+_MOVERS = ("assign", "reshape2", "squeeze2", "unsqueeze2", "transpose2", "slice", "expand_v2", "index_select", "cast")
 
 
 @spells("Shape")
@@ -42,7 +43,12 @@ def _reshaped(result: Value, x: Value, dims: list[Dim]) -> Value:
         0 if isinstance(each, Value) and at < x.ndim and each is ops.size(x, at) else each
         for at, each in enumerate(dims)
     ]
-    return op("reshape2", {"X": x, **size_list("ShapeTensor", dims)}, result, spare="XShape", shape=fixed(dims))
+    computed = size_list("ShapeTensor", dims)
+    # The passes that fuse a reshape with its neighbours misread copied and computed sizes, so copies keep it apart.
+    x = unary("assign", x) if made_by(x, "transpose2") and (computed or 0 in dims[1:]) else x
+    if not computed:
+        return op("reshape2", {"X": x}, result, spare="XShape", shape=dims)
+    return unary("assign", op("reshape2", {"X": x, **computed}, result, spare="XShape", shape=fixed(dims)))
 
 
 @spells("Expand")

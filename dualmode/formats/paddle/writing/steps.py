@@ -39,7 +39,7 @@ _FLOATS = _names("float32 float64")
 _NUMBERS = _FLOATS | _names("int32 int64")
 _FOR_BOOLS = _names(
     "logical_not logical_and logical_or logical_xor equal reduce_any shape reshape2 expand_v2 squeeze2 unsqueeze2 "
-    "transpose2 flip concat slice strided_slice gather_nd where_index split tile"
+    "assign transpose2 flip concat slice strided_slice gather_nd where_index split tile"
 )
 _FOR_INTEGERS = _FOR_BOOLS | _names(
     "abs sign elementwise_add elementwise_sub elementwise_mul elementwise_floordiv elementwise_mod elementwise_pow "
