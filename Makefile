@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+export ORT_DISABLE_TELEMETRY ?= 1
 
 .PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops one-op gpu serve bench bench-cold bench-predictor bench-serving
 

@@ -23,7 +23,7 @@ from scripts.paddle_batch import Batch, report
 
 
 def on_onnx_runtime(net, specs, arrays, options):
-    import onnxruntime
+    from dualmode.formats.onnx.running import onnxruntime  # with its telemetry off
 
     paddle.onnx.export(net, "model", specs, options.opset, check=options.check)
     settings = onnxruntime.SessionOptions()

@@ -6,13 +6,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from dualmode.capture.capturing import in_mode
 from dualmode.core.context import eagerly
 from dualmode.core.function import Function
 from dualmode.formats.loading import read_model
 from dualmode.formats.saved_model import SavedModel
 from dualmode.jit import saving
-from dualmode.jit.hinted import opened_specs
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.static.inference_io import inference_model
 from dualmode.static.program import Program
@@ -28,9 +26,6 @@ def model_to_export(
     if isinstance(source, (str, os.PathLike)):
         with eagerly():
             source = TranslatedLayer(read_model(source))
-    if isinstance(source, TranslatedLayer) and type(source).forward is TranslatedLayer.forward:
-        with eagerly(), in_mode(source, training=False):
-            input_spec = opened_specs(source, list(input_spec or source._input_specs("forward").values()))
     return saving.forward_alone(source, input_spec, examples, output_spec, check)
 
 

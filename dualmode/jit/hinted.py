@@ -9,7 +9,6 @@ import numpy as np
 
 from dualmode.capture import divergence
 from dualmode.core.spec import HintedSpec, InputSpec
-from dualmode.formats.export.checking import answers
 from dualmode.foundation import dtypes
 from dualmode.jit.translated_layer import TranslatedLayer
 
@@ -20,6 +19,8 @@ def opened_specs(layer: TranslatedLayer, specs: list[Any]) -> list[Any]:
         isinstance(spec, HintedSpec) for spec in specs
     ):
         return specs
+    from dualmode.formats.export.checking import answers  # only an export needs all that this imports
+
     function = layer._variant("forward").function
     hints = {
         (at, axis): size

@@ -21,6 +21,7 @@ from dualmode.formats.saving import Format, is_paddle, write_for_paddle
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import PathLike
 from dualmode.jit import self_check, sublayers
+from dualmode.jit.hinted import opened_specs
 from dualmode.jit.static_function import StaticFunction
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
@@ -94,6 +95,9 @@ def forward_alone(
     """The eval mode of `forward`, compared with eager as for `save`."""
     is_loaded = isinstance(layer, TranslatedLayer) and type(layer).forward is TranslatedLayer.forward
     with eagerly():
+        if is_loaded and isinstance(input_spec, (list, tuple, type(None))):
+            with in_mode(layer, training=False):
+                input_spec = opened_specs(layer, list(input_spec or layer._input_specs("forward").values()))
         exports = _forward(layer, input_spec, examples, output_spec, with_hook)
         capturing = functools.partial(_captured, metadata=None, trains=False)
         return _checked(capturing, exports, _layer_of(layer), examples, check and not is_loaded)[1]
