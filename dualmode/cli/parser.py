@@ -18,6 +18,7 @@ COMMANDS = {
     "inspect": "cli.inspect",
     "launch": "distributed.launch",
     "convert": "cli.convert",
+    "alias": "cli.alias",
 }
 
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
 import runpy
 import sys
 
 from dualmode.cli.arguments import script_path
-from dualmode.compat import install
+from dualmode.compat import install, stand_in
+from dualmode.foundation import flags
+
+_BOTH_FORMATS = "FLAGS_save_both_formats"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     install(options.paddle)
+    # Paddle's toolkits look for the files that Paddle would have written, in this process and in its children.
+    flags.set_flags({_BOTH_FORMATS: os.environ.setdefault(_BOTH_FORMATS, "1")})
+    stand_in.offer_to_children(options.paddle)
     sys.argv = [str(options.script), *options.arguments]
     sys.path.insert(0, str(options.script.resolve().parent))
     runpy.run_path(str(options.script), run_name="__main__")

@@ -44,8 +44,9 @@ def locate(path: PathLike, paddle_only: bool = False) -> Path:
             f"There is no saved model at {text}: {prefix.removesuffix(model_file.SUFFIX)}{model_file.SUFFIX} does not "
             "exist, and neither does a .pdmodel, .json or __model__ file of Paddle's."
         )
+    # The two files of a save in both formats have one time, and ours comes first.
     newest = max(found, key=lambda file: file.stat().st_mtime_ns)
-    if others := [str(file) for file in found if file != newest]:
+    if others := [str(file) for file in found if file.stat().st_mtime_ns != newest.stat().st_mtime_ns]:
         warnings.warn(
             f"Opening {newest}, the newest file of this model, and not {' or '.join(others)}. "
             "Remove or rename the one that you do not want.",

@@ -13,6 +13,7 @@ _DEFAULTS: dict[str, Any] = {
     "FLAGS_compile_cache": True,
     "FLAGS_keep_freed_memory": True,
     "FLAGS_matmul_precision": "float32",
+    "FLAGS_save_both_formats": False,
 }
 _CHOICES = {
     "FLAGS_engine": ("auto", "numpy", "xla"),

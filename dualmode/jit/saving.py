@@ -17,7 +17,7 @@ from dualmode.core.context import eagerly
 from dualmode.core.function import FunctionFrame
 from dualmode.formats.native import model_file
 from dualmode.formats.saved_model import Method, SavedModel
-from dualmode.formats.saving import Format, is_paddle, write_for_paddle
+from dualmode.formats.saving import Format, is_paddle, wants_twin, write_for_paddle, write_twin
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import PathLike
 from dualmode.jit import self_check, sublayers
@@ -41,7 +41,7 @@ def save(
     path: PathLike,
     input_spec: Sequence[Any] | None = None,
     *,
-    format: Format = "dualmode",
+    format: Format | None = None,
     example_inputs: Sequence[Any] | None = None,
     check: bool = True,
     metadata: Any = None,
@@ -60,7 +60,7 @@ def save(
     has a value for each argument. If they differ, or the code cannot be captured, nothing is written.
 
     With `format="paddle"`, the eval mode of `forward` goes to `<path>.pdmodel` and `<path>.pdiparams`, which Paddle 2.6
-    and later run. An op that Paddle cannot hold raises `ExportError`.
+    and later run. An op that Paddle cannot hold raises `ExportError`. Under `dualmode run`, the default is both.
     """
     file = model_file.file_for_prefix(path)
     if unknown := sorted(configs.keys() - _LAYOUT_OPTIONS):
@@ -76,7 +76,10 @@ def save(
         if metadata is None and isinstance(layer, TranslatedLayer):
             metadata = layer.metadata
         capturing = functools.partial(_captured, metadata=metadata, trains=True)
-        model_file.write_bytes(_checked(capturing, exports, _layer_of(layer), example_inputs, check)[0], file)
+        data, model = _checked(capturing, exports, _layer_of(layer), example_inputs, check)
+        model_file.write_bytes(data, file)
+        if wants_twin(format) and not skip_forward:
+            write_twin(model, file, check, example_inputs)
 
 
 def _require_only_forward(layer: Any, metadata: Any, skip_forward: bool) -> None:

@@ -66,7 +66,7 @@ def save_inference_model(
     clip_extra: bool = True,
     legacy_format: bool = False,
     *,
-    format: Format = "dualmode",
+    format: Format | None = None,
 ) -> None:
     """Write the ops from `feed_vars` to `fetch_vars`, in test mode and with their weights, to `<prefix>.dualmode`.
 

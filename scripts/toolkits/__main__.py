@@ -1,0 +1,102 @@
+"""Run Paddle's toolkits, unmodified, on dualmode and on real Paddle, and write the table in docs/compatibility.md.
+
+ROOT has the toolkits' checkouts, under their repositories' names. Both Pythons need the toolkits' own dependencies.
+Results add up in WORK, so rows can be run one at a time. Each step's output is in WORK/MODEL/SIDE/STEP.log.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from scripts.toolkits import table
+
+HERE = Path(__file__).parent
+TOOLKITS = [path.stem for path in sorted(HERE.glob("paddle*.py"))]
+
+
+def run(python, command, job, out, log, limit):
+    """The seconds that it took, or None if it failed."""
+    command = [*python, *(str(each).replace("{out}", str(out)) for each in command)]
+    out.mkdir(parents=True, exist_ok=True)
+    start = time.perf_counter()
+    with (out / f"{log}.log").open("w") as stream:
+        options = {"cwd": job.folder, "env": os.environ | job.environment, "stdout": stream, "stderr": stream}
+        try:
+            has_failed = subprocess.run(command, stdin=subprocess.DEVNULL, timeout=limit, **options).returncode
+        except subprocess.TimeoutExpired:
+            has_failed = True
+    seconds = None if has_failed else round(time.perf_counter() - start, 1)
+    print(f"{job.model:16} {out.name:9} {log:9} {seconds or f'FAILED: {stream.name}'}", flush=True)
+    return seconds
+
+
+def run_job(job, options, folder, found):
+    pythons = {"paddle": [options.paddle], "dualmode": [options.python, "-m", "dualmode", "run"]}
+    probe, shared = HERE / "probe.py", folder / "probe"
+    shared.mkdir(parents=True, exist_ok=True)
+    job.prepare()
+    for side in options.sides:
+        for step, command in job.commands.items():
+            if options.steps and step not in options.steps:
+                continue
+            if step == "train":
+                shutil.rmtree(folder / side, ignore_errors=True)
+            found[f"{side} {step}"] = run(pythons[side], command, job, folder / side, step, options.limit)
+        if "train" in job.commands and (not options.steps or "losses" in options.steps):
+            mode = "record" if side == "paddle" else "replay"
+            (file := shared / f"losses-{mode}.json").unlink(missing_ok=True)
+            command = [probe, mode, shared, *(job.losses_command or job.commands["train"])]
+            run(pythons[side], command, job, folder / f"{side}-losses", "losses", options.limit)
+            found[f"{side} losses"] = json.loads(file.read_text()) if file.exists() else None
+        if side == "dualmode" and job.unseen and (not options.steps or "unseen" in options.steps):
+            (shared / "unseen.json").write_text(json.dumps(job.unseen))
+            (file := shared / "export.json").unlink(missing_ok=True)
+            run(
+                pythons[side],
+                [probe, "export", shared, *job.commands["export"]],
+                job,
+                folder / side,
+                "unseen",
+                options.limit,
+            )
+            found["export gap"] = json.loads(file.read_text()) if file.exists() else None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("root", type=lambda text: Path(text).resolve())
+    parser.add_argument("work", type=lambda text: Path(text).resolve())
+    parser.add_argument("--paddle", type=os.path.abspath, required=True, help="a Python with real Paddle")
+    parser.add_argument("--python", type=os.path.abspath, default=sys.executable, help="a Python with dualmode")
+    parser.add_argument("--toolkits", nargs="+", choices=TOOLKITS, default=TOOLKITS)
+    parser.add_argument("--models", nargs="+")
+    parser.add_argument("--sides", nargs="+", choices=["paddle", "dualmode"], default=["paddle", "dualmode"])
+    parser.add_argument("--steps", nargs="+", help="of a job's own, `losses` and `unseen`")
+    parser.add_argument("--limit", type=float, default=1800, help="seconds for one step")
+    parser.add_argument("--table", choices=["write", "print", "only"], default="print", help="`only` runs nothing")
+    options = parser.parse_args()
+    rows = []
+    for toolkit in options.toolkits:
+        for job in importlib.import_module(f"scripts.toolkits.{toolkit}").jobs(options.root, options.work):
+            folder = options.work / re.sub(r"\W+", "-", f"{toolkit} {job.model}")
+            file = folder / "results.json"
+            found = json.loads(file.read_text()) if file.exists() else {}
+            if options.models and job.model not in options.models:
+                continue
+            if options.table != "only":
+                run_job(job, options, folder, found)
+                file.write_text(json.dumps(found))
+            rows.append(table.Row(toolkit, job, found))
+    print(table.text(rows)) if options.table == "print" else table.write(rows)
+    return int(not all(row.passes for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
