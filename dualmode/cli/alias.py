@@ -11,6 +11,7 @@ from dualmode import version
 from dualmode.compat import stand_in
 
 _SUMMARY = "A stand-in that gives dualmode. It is not PaddlePaddle."
+_METADATA = {"Metadata-Version": "2.1", "Name": "paddlepaddle", "Version": version.full_version, "Summary": _SUMMARY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def main(options: argparse.Namespace) -> int:
     record = f"paddlepaddle-{version.full_version}.dist-info"
     files = {
         "paddle.py": stand_in.SOURCE.read_text(),
-        f"{record}/METADATA": f"Metadata-Version: 2.1\nName: paddlepaddle\nVersion: {version.full_version}\nSummary: {_SUMMARY}\n",
+        f"{record}/METADATA": "".join(f"{key}: {value}\n" for key, value in _METADATA.items()),
         f"{record}/INSTALLER": "dualmode\n",
     }
     files[f"{record}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{record}/RECORD"))
