@@ -24,6 +24,15 @@ class DataType:
     NGRAM, SEQ = 1, 2
 
 
+class _Words(dict[Any, int]):
+    """Words are bytes, as in Paddle. A program for release 0.1.0 looks them up as strings."""
+
+    def __missing__(self, word: Any) -> int:
+        if isinstance(word, str) and word.encode() in self:
+            return self[word.encode()]
+        raise KeyError(word)
+
+
 def numbered(counts: Mapping[Any, int], cutoff: int) -> dict[Any, int]:
     """Ids from the commonest word down, and last for the unknown one."""
     words = sorted(
@@ -48,7 +57,7 @@ def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
     As in Paddle, words are bytes, the text's own b"<unk>" among them, and "<s>", "<e>" and "<unk>" are strings.
     """
     sentences = _sentences("train") + _sentences("valid")
-    return numbered(collections.Counter(word for words in sentences for word in words), min_word_freq)
+    return _Words(numbered(collections.Counter(word for words in sentences for word in words), min_word_freq))
 
 
 def _reader(split: str, ids: Mapping[Any, int], n: int, data_type: int) -> Reader:

@@ -38,6 +38,8 @@ _PRIMITIVES_AN_OP = 8
 _MOST_CHECKED_OPS, _MOST_CHECKED_BYTES = 40, 2**23
 #: Of the largest element of a result. The engines add in different orders.
 _TOLERANCE = 1e-3
+#: ONNX Runtime computes a sigmoid to about 1e-7, however near to 0 it is.
+_FLOOR = 5e-7
 
 _compiling = threading.Lock()
 _routers: weakref.WeakSet[Router] = weakref.WeakSet()
@@ -147,7 +149,7 @@ class Router:
         weights = [tensor._value.aval for tensor in self.xla.function.state]
         if sum(each.nbytes for each in (*arrays, *weights)) <= _MOST_CHECKED_BYTES:
             expected = self.xla.run(arrays)
-            if how := divergence.difference(expected, answer[0], _TOLERANCE):
+            if how := divergence.difference(expected, answer[0], _TOLERANCE, _FLOOR):
                 self._distrust(how)
                 answer = expected, self.usual
         self.is_unchecked = False
@@ -155,7 +157,7 @@ class Router:
 
     def _difference(self, arrays: Arrays, outputs: Arrays) -> str | None:
         try:
-            return divergence.difference(self.xla.run(arrays), list(outputs), _TOLERANCE)
+            return divergence.difference(self.xla.run(arrays), list(outputs), _TOLERANCE, _FLOOR)
         except Exception as error:
             return f"an answer where XLA raises {type(error).__name__}"
 

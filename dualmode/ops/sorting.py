@@ -53,8 +53,8 @@ def topk(x: Array, *, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
         _check_rank(k, rows, least=0)
         if not jnp.issubdtype(rows.dtype, jnp.floating):
             return lax.top_k(rows if largest else ~rows, k)[1]
-        # XLA orders NaN by its sign bit, which arithmetic leaves arbitrary.
-        keys = jnp.where(jnp.isnan(rows), jnp.nan, rows)
+        # XLA orders NaN by its sign bit, which arithmetic leaves arbitrary, and puts -0 below 0.
+        keys = jnp.where(jnp.isnan(rows), jnp.nan, jnp.where(rows == 0, 0, rows))
         return lax.top_k(keys if largest else -keys, k)[1]
 
     return _pick(x, axis, True, choose)

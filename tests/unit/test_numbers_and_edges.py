@@ -134,3 +134,9 @@ def test_derivatives_at_an_edge(function, at, first, second, engine):
 def test_sinc_is_exact_on_both_sides_of_its_series():
     x = np.linspace(-0.1, 0.1, 41)
     np.testing.assert_allclose(paddle.sinc(paddle.to_tensor(x)).numpy(), np.sinc(x), rtol=1e-15)
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_takes_the_two_zeros_for_a_tie(engine, largest):
+    x = paddle.to_tensor(np.array([-0.0, 0.0, -0.0, 0.0], "float32"))
+    assert paddle.topk(x, 3, largest=largest)[1].tolist() == [0, 1, 2]

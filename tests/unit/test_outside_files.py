@@ -75,5 +75,6 @@ def test_imikolov_has_paddles_ids(monkeypatch):
     monkeypatch.setattr(imikolov, "download", lambda *arguments: "ptb.tar")
     ids = imikolov.build_dict(1)
     assert ids == {b"a": 0, b"<unk>": 1, "<e>": 2, "<s>": 3, "<unk>": 4}
+    assert ids["a"] == 0  # as a program for release 0.1.0 asks
     assert list(imikolov.train(ids, 10)()) == [(3, 0, 0, 0, 0, 1, 1, 1, 4, 2)]
     assert list(imikolov.test({"a": 0, "<s>": 1, "<e>": 2, "<unk>": 3}, 3)()) == [(1, 0, 2)]
