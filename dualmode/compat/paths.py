@@ -71,6 +71,7 @@ NAMES: dict[str, dict[str, str]] = {
         "": "get_flags set_flags",
         "static": "Block Operator cpu_places cuda_places device_guard " + _PROGRAMS,
         "core.tensor": "EagerParamBase=Parameter Parameter",
+        "framework.guards": "_stride_in_no_check_dy2st_diff=idle_guard",
     },
     "base.param_attr": {"": "ParamAttr"},
     "common_ops_import": {
@@ -101,6 +102,10 @@ NAMES: dict[str, dict[str, str]] = {
     "jit.dy2static.program_translator": {"jit": "ProgramTranslator StaticFunction"},
     "nn": {"core.tensor": "Parameter"},
     "nn.layer.layers": {"framework": "in_declarative_mode=in_to_static_mode in_dygraph_mode"},
+    "pir_utils": {
+        "framework.guards": "DygraphOldIrGuard=idle_guard DygraphPirGuard=idle_guard IrGuard=static_guard "
+        "OldIrGuard=static_guard"
+    },
     "static": {"fluid.layers": "py_func", "fluid.optimizer": "ExponentialMovingAverage"},
     "static.nn": {"fluid.layers": "nce py_func"},
     "tensor": {"": "Tensor create_parameter"},

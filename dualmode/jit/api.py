@@ -70,3 +70,7 @@ def set_code_level(level: int = 100, also_to_stdout: bool = False) -> None:
 
 def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
     """Accepted for compatibility: conversion keeps no log."""
+
+
+def set_dynamic_shape(variable: Any, shape_list: Sequence[int]) -> None:
+    """Accepted for compatibility: a converted loop finds by itself which sizes change from turn to turn."""
