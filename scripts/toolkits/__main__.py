@@ -32,6 +32,7 @@ def run(python, command, job, out, log, limit):
             has_failed = subprocess.run(command, stdin=subprocess.DEVNULL, timeout=limit, **options).returncode
         except subprocess.TimeoutExpired:
             has_failed = True
+    has_failed = has_failed or job.success_marks.get(log, "") not in Path(stream.name).read_text(errors="replace")
     seconds = None if has_failed else round(time.perf_counter() - start, 1)
     print(f"{job.model:16} {out.name:9} {log:9} {seconds or f'FAILED: {stream.name}'}", flush=True)
     return seconds

@@ -25,4 +25,6 @@ class Job:
     losses_command: list[str] | None = None
     #: For each input of the exported model, an unseen shape to fill with noise, or `{"value": nested list}`.
     unseen: list | None = None
+    #: By step, text that its output must have, for a tool that may fail and still exit with 0.
+    success_marks: dict[str, str] = dataclasses.field(default_factory=dict)
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
