@@ -1,4 +1,4 @@
-"""List the Paddle names in a program that dualmode lacks, without running it."""
+"""List the Paddle names in a program that dualmode lacks or refuses, without running it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 
 from dualmode.cli.arguments import existing_path
 from dualmode.cli.sources import sources
-from dualmode.compat.lookup import lacking_part
+from dualmode.compat.lookup import lacking_part, refusal
 from dualmode.compat.scanning import paddle_names
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=existing_path, metavar="PATH", help="a Python file, a notebook, or a folder of them"
     )
-    parser.epilog = "The exit status is 1 if a name is lacking, and 2 if a file could not be read or none was found."
+    parser.epilog = "The exit status is 1 if a name is lacking or refused, 2 if a file is unreadable or none is found."
 
 
 def main(options: argparse.Namespace) -> int:
@@ -31,7 +31,8 @@ def main(options: argparse.Namespace) -> int:
                 used.add(name)
                 if lacking_part(name):
                     lacking.add(name)
-                    print(f"{source.place(line)}: dualmode lacks {name}")
+                    problem = f"refuses {name} when called: {why}" if (why := refusal(name)) else f"lacks {name}"
+                    print(f"{source.place(line)}: dualmode {problem}")
     for message in unread:
         print(message, file=sys.stderr)
     print(f"Files checked: {checked}. Paddle names used: {len(used)}. Lacking: {len(lacking)}.")

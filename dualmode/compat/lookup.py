@@ -17,8 +17,13 @@ from typing import Any
 
 from dualmode.compat import deferred
 from dualmode.compat.paths import FORMER_HOMES, INTERNAL, MIRRORS, NAMES
+from dualmode.compat.refused import REFUSED
+from dualmode.foundation.refusals import reason_for, refused
 
-_LISTED = MIRRORS.keys() | NAMES.keys() | FORMER_HOMES.keys()
+#: The modules in the tables, and the packages that hold them.
+_LISTED = {
+    path.rsplit(".", up)[0] for path in (*MIRRORS, *NAMES, *FORMER_HOMES, *REFUSED) for up in range(path.count(".") + 1)
+}
 _LISTED_PACKAGES = {path.rpartition(".")[0] for path in _LISTED}
 _importing = threading.RLock()
 
@@ -102,6 +107,9 @@ def _find(module: ModuleType, name: str) -> Any:
         for holder in map(load, MIRRORS.get(path, ())):
             if holder is not None and hasattr(holder, name):
                 return getattr(holder, name)
+        for reason, words in REFUSED.get(path, {}).items():
+            if name in words.split() or (words == "*" and not name.startswith("_")):
+                return refused(name, reason)
     raise AttributeError(f"dualmode lacks {_spelled(path, name)}.", name=name, obj=module)
 
 
@@ -120,6 +128,11 @@ def _equip(module: ModuleType) -> None:
         vars(module).setdefault("__dir__", functools.partial(_names_in, module))
         if path in _LISTED_PACKAGES:
             vars(module).setdefault("__path__", [])  # only a package can have submodules
+            # Importing a submodule binds it in its package, so do that now for one that has a function's name.
+            for name, value in list(vars(module).items()):
+                if callable(value) and f"{path}.{name}" in _LISTED:
+                    importlib.import_module(f"{module.__name__}.{name}")
+                    setattr(module, name, value)
 
 
 class _EquippingLoader:
@@ -169,7 +182,16 @@ def equip_modules() -> None:
 
 
 def lacking_part(name: str) -> str | None:
-    """The shortest start of a dotted Paddle name that dualmode lacks, or None if it has the whole name."""
+    """The shortest start of a dotted Paddle name that dualmode lacks or refuses, or None if the whole name works."""
+    return _first_gap(name)[0]
+
+
+def refusal(name: str) -> str | None:
+    """Why a dotted Paddle name raises when it is called, or None if it works or is not there at all."""
+    return _first_gap(name)[1]
+
+
+def _first_gap(name: str) -> tuple[str | None, str | None]:
     parts = name.split(".")
     found: Any = load("")
     for at, part in enumerate(parts[1:], 2):
@@ -177,8 +199,10 @@ def lacking_part(name: str) -> str | None:
             break  # attributes of a value, such as a version string
         # Python makes each imported module an attribute of its package, the internal ones too.
         if not hasattr(found, part) or _is_machinery(found := getattr(found, part)):
-            return ".".join(parts[:at])
-    return None
+            return ".".join(parts[:at]), None
+        if reason := reason_for(found):
+            return ".".join(parts[:at]), reason
+    return None, None
 
 
 def _is_machinery(value: Any) -> bool:

@@ -35,7 +35,11 @@ MIRRORS: dict[str, tuple[str, ...]] = {
     "callbacks": ("hapi.callbacks",),
     "base.framework": ("framework",),
     "utils.cpp_extension.cpp_extension": ("utils.cpp_extension",),
-    "distributed.communication": ("distributed",),
+    "amp.auto_cast": ("amp",),
+    **_each("distributed", "communication communication.stream stream", "distributed"),
+    **_each("distributed.fleet", "layers.mpu layers.mpu.random meta_parallel", "distributed.streams"),
+    **_each("distributed.fleet.meta_parallel", "parallel_layers parallel_layers.random", "distributed.streams"),
+    "utils.cpp_extension.extension_utils": ("utils.cpp_extension",),
     "distributed.fleet.base": ("distributed.fleet",),
     "distributed.parallel": ("distributed",),
     "base.core": ("framework.core",),
@@ -46,6 +50,9 @@ MIRRORS: dict[str, tuple[str, ...]] = {
 _PLACES = "CPUPlace CUDAPinnedPlace CUDAPlace CustomPlace XPUPlace"
 _PROGRAMS = "Program Variable default_main_program default_startup_program name_scope program_guard"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
+_LEGACY_OPS = (
+    "anchor_generator argsort box_coder distribute_fpn_proposals generate_proposals_v2 matrix_nms multiclass_nms3"
+)
 
 #: module -> {the module that holds them: names}. `old=new` is for a name that is spelled otherwise there.
 NAMES: dict[str, dict[str, str]] = {
@@ -56,6 +63,8 @@ NAMES: dict[str, dict[str, str]] = {
         "nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
         "device": "is_compiled_with_mlu=is_compiled_with_xpu",
     },
+    "_C_ops": {"framework.raw_ops": "argsort multiclass_nms3"},
+    "_legacy_C_ops": {"framework.raw_ops": " ".join(f"{name}=legacy_{name}" for name in _LEGACY_OPS.split())},
     "autograd": {"autograd": "Function=PyLayer"},
     "base": {
         "": "ParamAttr Tensor get_flags is_compiled_with_cuda set_flags " + _PLACES,
@@ -73,10 +82,12 @@ NAMES: dict[str, dict[str, str]] = {
         "core.tensor": "EagerParamBase=Parameter Parameter",
         "framework.guards": "_stride_in_no_check_dy2st_diff=idle_guard",
     },
+    "base.layer_helper": {"framework.raw_ops": "LayerHelper"},
     "base.param_attr": {"": "ParamAttr"},
     "common_ops_import": {
         "static": "Variable default_main_program",
-        "framework": "core dygraph_only in_dygraph_mode in_dynamic_mode",
+        "framework": "convert_np_dtype_to_dtype_ core dygraph_only in_dygraph_mode in_dynamic_mode",
+        "framework.raw_ops": "LayerHelper",
         "framework.checks": _CHECKS,
     },
     "core": {"framework.core": "EOFException VarDesc is_compiled_with_cuda"},
@@ -84,20 +95,33 @@ NAMES: dict[str, dict[str, str]] = {
         "": "get_rng_state manual_seed set_rng_state",
         "device.cuda": "get_device_capability get_device_name max_memory_allocated max_memory_reserved",
     },
+    "distributed.communication.group": {"distributed.groups": "Group _get_global_group=init_parallel_env"},
     "distributed.communication.reduce": {"distributed": "ReduceOp reduce"},
     "distributed.fleet.base.role_maker": {"distributed.fleet": "PaddleCloudRoleMaker"},
     "distributed.fleet.utils": {"distributed.recomputing": "recompute"},
+    "distributed.fleet.utils.hybrid_parallel_util": {
+        "distributed.fleet_utils": "fused_allreduce_gradients obtain_optimizer_parameters_list"
+    },
+    "distributed.fleet.utils.log_util": {"distributed.fleet_utils": "logger"},
+    "distributed.parallel.parallel_helper": {"distributed": "_is_parallel_ctx_initialized=is_initialized"},
     "fluid.dygraph.dygraph_to_static": {"jit": "ProgramTranslator"},
     "fluid.dygraph.dygraph_to_static.program_translator": {"jit": "ProgramTranslator StaticFunction"},
     "framework": {
         "": "ParamAttr get_default_dtype load no_grad save seed set_default_dtype " + _PLACES,
         "core.tensor": "EagerParamBase=Parameter Parameter",
+        "framework": "_current_expected_place_=_current_expected_place",
+        "framework.raw_ops": "LayerHelper",
+        "static": "Variable",
     },
     "framework.dtype": {"": "dtype finfo iinfo"},
-    "framework.io": {"": "load save"},
+    "framework.io": {"": "load save", "core.tensor": "EagerParamBase=Parameter"},
     "framework.io_utils": {"static": "Variable"},
-    "framework.random": {"": "get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"},
+    "framework.random": {
+        "": "_manual_program_seed=seed get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"
+    },
     "incubate": {"geometric": "segment_max segment_mean segment_min segment_sum"},
+    "incubate.nn.layer.fused_dropout_add": {"incubate.nn": "FusedDropoutAdd"},
+    "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_Pass"},
     "jit.dy2static": {},
     "jit.dy2static.program_translator": {"jit": "ProgramTranslator StaticFunction"},
     "nn": {"core.tensor": "Parameter"},

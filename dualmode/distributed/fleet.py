@@ -13,6 +13,7 @@ from dualmode.nn import Layer
 
 __all__ = [
     "DistributedStrategy",
+    "Fleet",
     "PaddleCloudRoleMaker",
     "barrier_worker",
     "distributed_model",
@@ -130,3 +131,15 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
 def distributed_scaler(scaler: Any) -> Any:
     """The `GradScaler` itself. Gradients are averaged before it looks at them, so all trainers skip the same steps."""
     return scaler
+
+
+class Fleet:
+    """This module's functions, as methods."""
+
+    init, is_first_worker = staticmethod(init), staticmethod(is_first_worker)
+    worker_index, worker_num = staticmethod(worker_index), staticmethod(worker_num)
+    barrier_worker, distributed_model = staticmethod(barrier_worker), staticmethod(distributed_model)
+    distributed_optimizer, distributed_scaler = staticmethod(distributed_optimizer), staticmethod(distributed_scaler)
+
+
+fleet = Fleet()

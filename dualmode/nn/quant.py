@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 from dualmode import tensor
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.refusals import refused
 from dualmode.nn.layer.layers import Layer
 
 __all__ = [
@@ -49,17 +49,6 @@ def _as_layer(name: str) -> type[FloatFunctionalLayer]:
     return type(name, (FloatFunctionalLayer,), {"__module__": __name__, **members})
 
 
-def _unsupported(name: str) -> Callable[..., NoReturn]:
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        """Not supported: it needs a vendor's quantised kernels."""
-        raise NotImplementedError(
-            f"nn.quant.{name} is not supported: it needs a vendor's quantised kernels. Use floating-point weights."
-        )
-
-    refuse.__name__ = refuse.__qualname__ = name
-    return refuse
-
-
 add = _as_layer("add")
 concat = _as_layer("concat")
 divide = _as_layer("divide")
@@ -70,8 +59,9 @@ reshape = _as_layer("reshape")
 subtract = _as_layer("subtract")
 transpose = _as_layer("transpose")
 
-apply_per_channel_scale = _unsupported("apply_per_channel_scale")
-llm_int8_linear = _unsupported("llm_int8_linear")
-weight_dequantize = _unsupported("weight_dequantize")
-weight_only_linear = _unsupported("weight_only_linear")
-weight_quantize = _unsupported("weight_quantize")
+_REASON = "it needs a vendor's quantised kernels. Use floating-point weights."
+apply_per_channel_scale = refused("apply_per_channel_scale", _REASON)
+llm_int8_linear = refused("llm_int8_linear", _REASON)
+weight_dequantize = refused("weight_dequantize", _REASON)
+weight_only_linear = refused("weight_only_linear", _REASON)
+weight_quantize = refused("weight_quantize", _REASON)
