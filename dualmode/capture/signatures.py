@@ -29,6 +29,8 @@ class Export:
     keywords: frozenset[str] = frozenset()
     #: The positions of the results to keep, if not all.
     kept: tuple[int, ...] | None = None
+    #: From an argument's name and value, what the callable is given.
+    adapt: Callable[[str, Any], Any] | None = None
 
     @classmethod
     def positional(cls, function: Callable[..., Any], declaration: Callable[..., Any], specs: Sequence[Any]) -> Export:
@@ -52,6 +54,8 @@ class Export:
 
     def run(self, arguments: dict[str, Any]) -> Any:
         function = self.function if state.convert is None else state.convert(self.function)
+        if self.adapt is not None:
+            arguments = {name: self.adapt(name, value) for name, value in arguments.items()}
         positional = [value for name, value in arguments.items() if name not in self.keywords]
         returned = function(*positional, **{name: arguments[name] for name in self.keywords})
         if self.kept is None:

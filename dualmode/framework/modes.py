@@ -35,7 +35,9 @@ def in_dynamic_or_pir_mode() -> bool:
     return True
 
 
-use_pir_api = in_dynamic_or_pir_mode
+def use_pir_api() -> bool:
+    """False: as before Paddle 3, a Program's variables have names, and Paddle's format is written as `.pdmodel`."""
+    return False
 
 
 def in_to_static_mode() -> bool:

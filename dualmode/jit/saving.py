@@ -22,6 +22,7 @@ from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.paths import PathLike
 from dualmode.jit import self_check, sublayers
 from dualmode.jit.hinted import opened_specs
+from dualmode.jit.spare_inputs import allowing_spares
 from dualmode.jit.static_function import StaticFunction
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
@@ -169,7 +170,8 @@ def _main_export(target: Any, input_spec: Any, examples: Any, with_hook: bool) -
         return export
     if input_spec is None and examples is None:
         raise ValueError("jit.save needs input_spec: a list with an InputSpec or an example for each argument.")
-    return Export.positional(call, function, list(examples) if input_spec is None else input_spec)
+    export = Export.positional(call, function, list(examples) if input_spec is None else input_spec)
+    return allowing_spares(export, function)
 
 
 def _declared_export(function: Any, call: Callable[..., Any]) -> Export | None:

@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 
 from dualmode.capture import signatures
+from dualmode.capture.capturing import capture, stand_ins
 from dualmode.capture.conversion import converter
 from dualmode.capture.recorded_call import RecordedCall
-from dualmode.core.context import Mode, state, using
+from dualmode.core.context import Mode, eagerly, state, using
 from dualmode.core.feeds import checked_input
+from dualmode.core.function import Function, FunctionFrame
 from dualmode.core.operands import host_array
 from dualmode.core.spec import ExampleSpec, InputSpec, open_aval
 from dualmode.core.tensor import Tensor
@@ -57,6 +59,8 @@ class StaticFunction:
         self._latest: RecordedCall | None = None
         self._latest_specs: Any = None
         self._has_warned = False
+        self._declared_functions: dict[bool, Function] = {}
+        self._shown: tuple[Function, types.SimpleNamespace] | None = None
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
@@ -88,18 +92,44 @@ class StaticFunction:
 
     @property
     def main_program(self) -> Program:
-        """The ops of the latest capture."""
-        if self._latest is None:
-            raise RuntimeError("This function has not been captured yet. Call it first.")
-        program = Program()
-        record_function(program, self._latest.function)
-        return program
+        """The ops of the latest capture or, before the first call, of one for `input_spec`."""
+        return self.concrete_program.main_program
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The variables of `main_program` that stand for the arguments."""
+        return self.concrete_program.inputs
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """The variables of `main_program` that hold the results."""
+        return self.concrete_program.outputs
 
     @property
     def concrete_program(self) -> types.SimpleNamespace:
-        """The latest capture's `main_program` and `parameters`."""
-        program = self.main_program
-        return types.SimpleNamespace(main_program=program, parameters=program.all_parameters())
+        """`main_program` with its `inputs`, `outputs` and `parameters`."""
+        function = self._declared_function() if self._latest is None else self._latest.function
+        if self._shown is None or self._shown[0] is not function:
+            program = Program()
+            feeds, outputs = record_function(program, function)
+            inputs, parameters = list(map(program.global_block().var, feeds)), program.all_parameters()
+            shown = types.SimpleNamespace(main_program=program, inputs=inputs, outputs=outputs, parameters=parameters)
+            self._shown = function, shown
+        return self._shown[1]
+
+    def _declared_function(self) -> Function:
+        """A capture for `input_spec`, in the layer's present mode."""
+        if self._input_spec is None:
+            raise RuntimeError("This function has not been captured yet. Call it first, or give to_static input_spec.")
+        training = self._layer is not None and self._layer.training
+        if training not in self._declared_functions:
+            export = signatures.Export.positional(self._function, self._function, self._input_spec)
+            with eagerly():
+                frame = FunctionFrame()
+                arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
+                made = capture(frame, lambda: export.run(arguments), self._layer, self._function, convert=converter())
+            self._declared_functions[training] = made.function
+        return self._declared_functions[training]
 
     def rollback(self) -> Callable[..., Any]:
         """Undo `to_static` on the layer that owns this method, and return the original function."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from dualmode.core.context import using
 from dualmode.core.operands import cast_to, dtype_of
@@ -78,6 +78,17 @@ def _same_names(source: Recorder, values: dict[Var, Tensor]) -> dict[str, Tensor
             variables[name] = snapshot(values[tensor._value])
             variables[name]._name = name
     return variables
+
+
+def pruned(source: Recorder, targets: Sequence[Tensor | str]) -> Recorder:
+    atoms = [source.current(source.lookup(target))._value for target in targets]
+    nodes = passes.needed_nodes(source.nodes, atoms)
+    kept, read = set(nodes), set(passes.free_vars(nodes, atoms))
+    copy = copy_recorder(source, lambda node: node if node in kept else None)
+    for name, var in source.feeds.items():
+        if var not in read:
+            del copy.feeds[name], copy.variables[name]
+    return copy
 
 
 def for_testing(node: Node) -> Node | None:

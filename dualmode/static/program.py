@@ -13,6 +13,7 @@ from dualmode.core.random import seed
 from dualmode.core.tensor import Parameter, Tensor, wrap
 from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike, numpy_dtype
+from dualmode.foundation.nests import listed
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ir.graph import Aval, Graph, Node, Var
 from dualmode.ir.printer import node_lines
@@ -214,6 +215,10 @@ class Program:
         return self._of(
             cloning.copy_recorder(recorder, cloning.for_testing) if for_test else cloning.copy_recorder(recorder)
         )
+
+    def _prune(self, targets: Any) -> Program:
+        """A copy with only the ops and inputs that the variables `targets` need."""
+        return self._of(cloning.pruned(self._recorder, listed(targets)))
 
     def __deepcopy__(self, memo: Any) -> Program:
         return self.clone()
