@@ -154,3 +154,8 @@ def get_path_from_url(
 def get_weights_path_from_url(url: str, md5sum: str | None = None) -> str:
     """`get_path_from_url` into the cache of weights, which Paddle shares."""
     return get_path_from_url(url, WEIGHTS_HOME, md5sum)
+
+
+def _get_unique_endpoints(trainer_endpoints: list[str]) -> set[str]:
+    """The first "host:port" of each host. Toolkits choose by it which of their processes unpacks a download."""
+    return set({each.partition(":")[0]: each for each in sorted(trainer_endpoints, reverse=True)}.values())

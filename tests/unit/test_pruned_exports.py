@@ -55,3 +55,7 @@ def test_an_input_that_a_result_needs_may_not(tmp_path):
 
 def test_programs_are_not_those_of_pir():
     assert not dm.framework.use_pir_api()
+
+
+def test_one_endpoint_for_each_host():
+    assert dm.utils.download._get_unique_endpoints(["b:2", "a:2", "a:1"]) == {"a:1", "b:2"}
