@@ -159,3 +159,8 @@ def get_weights_path_from_url(url: str, md5sum: str | None = None) -> str:
 def _get_unique_endpoints(trainer_endpoints: list[str]) -> set[str]:
     """The first "host:port" of each host. Toolkits choose by it which of their processes unpacks a download."""
     return set({each.partition(":")[0]: each for each in sorted(trainer_endpoints, reverse=True)}.values())
+
+
+def _decompress(fname: PathLike) -> str:
+    """Unpack a tar or zip archive beside itself. Toolkits import this by name."""
+    return str(_unpack(Path(fname), is_new=True))
