@@ -78,3 +78,35 @@ def iou_similarity(x: Tensor, y: Tensor, box_normalized: bool = True, name: str 
     (x_low, x_high), (y_low, y_high) = T.split(x.unsqueeze(1), 2, -1), T.split(y, 2, -1)
     shared = area(T.maximum(x_low, y_low), T.minimum(x_high, y_high))
     return shared / (area(x_low, x_high) + area(y_low, y_high) - shared + 1e-10)
+
+
+def density_prior_box(
+    x: Tensor,
+    image: Tensor,
+    densities: Sequence[int],
+    fixed_sizes: Sequence[float],
+    fixed_ratios: Sequence[float],
+    variances: Sequence[float],
+    clip: bool,
+    steps: Sequence[float],
+    offset: float,
+    flatten_to_2d: bool,
+) -> tuple[Tensor, Tensor]:
+    """Each size and ratio is tiled `density` times each way within a cell, at whole pixels from each other."""
+    extent, cells = (T.shape(each)[2:].flip(0).astype(x.dtype) for each in (image, x))
+    step = T.to_tensor(list(steps), x.dtype) if all(steps) else extent / cells
+    span = T.floor(step.sum() / 2)
+    tiles = [
+        (density, column + 0.5, row + 0.5, size * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2)
+        for size, density in zip(fixed_sizes, densities, strict=True)
+        for ratio in fixed_ratios
+        for row in range(density)
+        for column in range(density)
+    ]
+    counts, places, halves = T.split(T.to_tensor(tiles, x.dtype), [1, 2, 2], 1)
+    grid = T.stack(T.meshgrid(T.arange(x.shape[2]), T.arange(x.shape[3]))[::-1], -1).astype(x.dtype)
+    centres = ((grid + offset) * step).unsqueeze(2) + places * T.floor(span / counts) - span / 2
+    boxes = T.concat([T.clip((centres - halves) / extent, min=0), T.clip((centres + halves) / extent, max=1)], -1)
+    boxes = T.clip(boxes, 0, 1) if clip else boxes
+    boxes = boxes.reshape([-1, 4]) if flatten_to_2d else boxes
+    return boxes, T.zeros_like(boxes) + T.to_tensor(variances, x.dtype)

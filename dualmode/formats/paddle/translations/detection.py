@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Literal
 
-from dualmode import tensor as T
-from dualmode.capture.lod.batches import Batch
+from dualmode.capture.lod import boxes as lod_boxes
+from dualmode.capture.lod.boxes import by_image
 from dualmode.capture.lod.levels import with_levels_of
-from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor
 from dualmode.formats.paddle.table import translates
-from dualmode.formats.paddle.translations.regions import by_image, counts_of, original_corner
 from dualmode.formats.paddle.values import Ints, Numbers, Tensors
-from dualmode.ops import ragged
-from dualmode.vision import early, proposals
+from dualmode.vision import early
 from dualmode.vision import ops as vision_ops
 
 
@@ -72,24 +68,8 @@ def density_prior_box(
     step_h: float = 0.0,
     offset: float = 0.5,
 ) -> tuple[Tensor, ...]:
-    """Each size and ratio is tiled `density` times each way within a cell, at whole pixels from each other."""
-    extent, cells = (T.shape(each)[2:].flip(0).astype(x.dtype) for each in (image, x))
-    step = T.to_tensor([step_w, step_h], x.dtype) if step_w and step_h else extent / cells
-    span = T.floor(step.sum() / 2)
-    tiles = [
-        (density, column + 0.5, row + 0.5, size * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2)
-        for size, density in zip(fixed_sizes, densities, strict=True)
-        for ratio in fixed_ratios
-        for row in range(density)
-        for column in range(density)
-    ]
-    counts, places, halves = T.split(T.to_tensor(tiles, x.dtype), [1, 2, 2], 1)
-    grid = T.stack(T.meshgrid(T.arange(x.shape[2]), T.arange(x.shape[3]))[::-1], -1).astype(x.dtype)
-    centres = ((grid + offset) * step).unsqueeze(2) + places * T.floor(span / counts) - span / 2
-    boxes = T.concat([T.clip((centres - halves) / extent, min=0), T.clip((centres + halves) / extent, max=1)], -1)
-    boxes = T.clip(boxes, 0, 1) if clip else boxes
-    boxes = boxes.reshape([-1, 4]) if flatten_to_2d else boxes
-    return boxes, T.zeros_like(boxes) + T.to_tensor(variances, x.dtype)
+    options = variances, clip, (step_w, step_h), offset, flatten_to_2d
+    return early.density_prior_box(x, image, densities, fixed_sizes, fixed_ratios, *options)
 
 
 @translates("anchor_generator", "x:Input", "Anchors Variances")
@@ -148,36 +128,6 @@ def nms(boxes: Tensor, iou_threshold: float) -> Tensor:
     return vision_ops.nms(boxes, iou_threshold)
 
 
-def _within_images(images: Tensor, *keys: Tensor) -> Tensor:
-    """The order that sorts each image's rows by the first of `keys`, and then by the next."""
-    order = T.argsort(keys[-1], stable=True)
-    for key in (*keys[-2::-1], images):
-        order = T.gather(order, T.argsort(T.gather(key, order), stable=True))
-    return order
-
-
-def _sources(found: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
-    """Where each detection stands among its own candidates, which are [detections, candidates, ...]."""
-    is_same = (boxes == found[:, 2:].unsqueeze(1)).all(-1) & (scores == found[:, 1:2])
-    return T.argmax(is_same.astype("int32"), 1)
-
-
-def _nms_of_regions(boxes: Tensor, scores: Tensor, counts: Tensor, limits: tuple[Any, ...]) -> tuple[Tensor, ...]:
-    """For regions with a box of their own for each class: [regions, classes, 4] and [regions, classes]."""
-    counts, classes = counts.astype("int64"), scores.shape[1]
-    steps = T.clip(counts.max(), min=1)
-    boxes, scores = (apply(ragged.pad_sequences, each, counts, steps=steps) for each in (boxes, scores))
-    boxes, scores = boxes.transpose([0, 2, 1, 3]), Batch(scores, counts).filled(-math.inf).transpose([0, 2, 1])
-    is_own = (T.arange(classes).unsqueeze(1) == T.arange(classes)).unsqueeze(2)
-    apart = T.where(is_own, scores.unsqueeze(1), -math.inf).flatten(2)
-    found, kept = proposals.multiclass_nms(boxes.flatten(1, 2), apart, *limits)
-    images, labels = early.image_of_each_row(found, kept), found[:, 0].astype("int64")
-    regions = _sources(found, boxes[images, labels], scores[images, labels])
-    order = _within_images(images, labels, regions)
-    index = (regions + T.gather(T.cumsum(counts) - counts, images)) * classes + labels
-    return T.gather(found, order), T.gather(index, order), kept
-
-
 def _multiclass_nms(names: str, has_lod: bool) -> None:
     @translates(names, "boxes:BBoxes scores:Scores counts:RoisNum", "Out Index NmsRoisNum")
     def translation(
@@ -194,16 +144,7 @@ def _multiclass_nms(names: str, has_lod: bool) -> None:
         background_label: int = 0,
     ) -> tuple[Any, ...]:
         limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
-        index = None
-        if scores.ndim == 2:
-            found, index, kept = _nms_of_regions(boxes, scores, counts_of(boxes, counts, "multiclass_nms"), limits)
-        else:
-            found, kept = proposals.multiclass_nms(boxes, scores, *limits)
-            if "Index" in used:
-                images = early.image_of_each_row(found, kept)
-                index = _sources(found, boxes[images], scores[images, found[:, 0].astype("int64")])
-                index = index + images * boxes.shape[1]
-        index = None if index is None else index.astype("int32").unsqueeze(1)
+        found, index, kept = lod_boxes.detections(boxes, scores, counts, limits, "Index" in used)
         if has_lod:
             found, index = by_image(found, kept), None if index is None else by_image(index, kept)
         return found, index, kept.astype("int32")
@@ -225,20 +166,5 @@ def retinanet_detection_output(
     nms_eta: float,
     keep_top_k: int,
 ) -> Tensor:
-    """`nms_top_k` limits each level of the pyramid, and the last level has no threshold. Classes count from 1."""
-    boxes, chances, classes = [], [], scores[0].shape[2]
-    for level, (moves, table, own) in enumerate(zip(deltas, scores, anchors, strict=True), 1):
-        order = T.argsort(table.flatten(1), 1, descending=True, stable=True)[:, : None if nms_top_k < 0 else nms_top_k]
-        best = T.take_along_axis(table.flatten(1), order, 1).unsqueeze(1)
-        extents = own[:, 2:] - own[:, :2] + 1
-        centres, halves = own[:, :2] + extents * (0.5 + moves[..., :2]), moves[..., 2:].exp() * extents / 2
-        decoded = T.concat([centres - halves, centres + halves - 1], -1)
-        boxes.append(T.take_along_axis(decoded, (order // classes).unsqueeze(2), 1))
-        is_own = (order % classes).unsqueeze(1) == T.arange(classes).unsqueeze(1)
-        chances.append(T.where(is_own & (best > (score_threshold if level < len(scores) else 0.0)), best, -math.inf))
-    scaled = T.concat(boxes, 1) / image_info[:, 2:].unsqueeze(1)
-    clipped = T.minimum(scaled, original_corner(image_info).unsqueeze(1)).clip(0)
-    limits = min(score_threshold, 0.0), -1, keep_top_k, nms_threshold, False, nms_eta, -1
-    found, kept = proposals.multiclass_nms(clipped, T.concat(chances, 2), *limits)
-    found = T.gather(found, _within_images(early.image_of_each_row(found, kept), -found[:, 1]))
-    return by_image(T.concat([found[:, :1] + 1, found[:, 1:]], 1), kept)
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, nms_eta
+    return lod_boxes.pyramid_detections(deltas, scores, anchors, image_info, *limits)

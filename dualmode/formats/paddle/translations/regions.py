@@ -8,27 +8,13 @@ from __future__ import annotations
 from typing import Any
 
 from dualmode import tensor as T
-from dualmode.capture.lod.levels import Level, require_levels, with_levels
+from dualmode.capture.lod import boxes as lod_boxes
+from dualmode.capture.lod.boxes import by_image, counts_of
 from dualmode.core.tensor import Tensor
 from dualmode.formats.paddle.table import translates
 from dualmode.formats.paddle.values import Tensors
 from dualmode.vision import early, proposals
 from dualmode.vision import ops as vision_ops
-
-
-def counts_of(rows: Tensor, counts: Tensor | None, caller: str) -> Tensor:
-    return (require_levels(rows, caller)[-1].lengths if counts is None else counts).astype("int32")
-
-
-def by_image(rows: Tensor, counts: Tensor) -> Tensor:
-    """`rows`, with each image's as one sequence."""
-    counts = counts.astype("int64")
-    return with_levels(rows, [Level(counts, T.clip(counts.max(), min=1))])
-
-
-def original_corner(image_info: Tensor) -> Tensor:
-    """From rows of height, width and scale: the last pixel before scaling, as (x, y, x, y)."""
-    return T.floor(image_info[:, :2] / image_info[:, 2:] + 0.5).flip(1).tile([1, 2]) - 1
 
 
 @translates("roi_align", "x:X boxes:ROIs counts:RoisNum offsets:RoisLod")
@@ -89,10 +75,7 @@ def prroi_pool(
 
 @translates("old:box_clip", "boxes:Input image_info:ImInfo", "Output")
 def box_clip(boxes: Tensor, image_info: Tensor) -> Tensor:
-    levels = require_levels(boxes, "box_clip")
-    corners = T.gather(original_corner(image_info), early.image_of_each_row(boxes, levels[-1].lengths))
-    clipped = T.minimum(boxes.reshape([0, -1, 4]), corners.unsqueeze(1)).clip(0)
-    return with_levels(clipped.reshape(boxes.shape), levels)
+    return lod_boxes.clipped(boxes, image_info)
 
 
 @translates(
@@ -119,9 +102,7 @@ def generate_proposals(
     sizes: Any = image_sizes if image_info is None else image_info[:, :2]
     boxes = proposals.moved_anchors(deltas, sizes, anchors, variances, int(pixel_offset))
     if image_info is not None:
-        sides = (boxes[..., 2:] - boxes[..., :2]) / image_info[:, 2:].unsqueeze(1) + 1
-        inside_out = T.to_tensor([2, 2, 0, 0], boxes.dtype)  # which is too small at any scale
-        boxes, min_size = T.where((sides >= max(min_size, 1.0)).all(-1, keepdim=True), boxes, inside_out), 1.0
+        boxes, min_size = lod_boxes.without_small(boxes, image_info, min_size), 1.0
     limits = pre_nms_top_n, post_nms_top_n, nms_thresh, min_size, eta
     rois, chances, counts = proposals.best_proposals(boxes, scores, *limits, int(pixel_offset))
     return by_image(rois, counts), by_image(chances, counts), counts
@@ -152,9 +133,4 @@ def distribute_fpn_proposals(
     renamed="post_nms_topN:most post_nms_topn:most",
 )
 def collect_fpn_proposals(boxes: Tensors, scores: Tensors, most: int, counts: Tensors = ()) -> tuple[Tensor, Tensor]:  # type: ignore[assignment]
-    """`most` limits the whole batch, and not each image."""
-    counts = counts or [counts_of(each, None, "collect_fpn_proposals") for each in scores]
-    best = T.argsort(T.concat(scores).flatten(), descending=True, stable=True)[:most]
-    images = T.gather(T.concat(list(map(early.image_of_each_row, boxes, counts))), best)
-    kept = (images == T.arange(counts[0].shape[0]).unsqueeze(1)).astype("int32").sum(1).astype("int32")
-    return by_image(T.gather(T.concat(boxes), T.gather(best, T.argsort(images, stable=True))), kept), kept
+    return lod_boxes.best_of_levels(boxes, scores, counts, most)
