@@ -38,7 +38,10 @@ class EngineReport(NamedTuple):
 
 
 class Config:
-    """`Config(path)` takes a prefix, a file or a folder, and `Config(program_file, params_file)` Paddle's two files."""
+    """`Config(path)` takes a prefix, a file or a folder.
+
+    `Config(program_file, params_file)` names Paddle's two files, and `Config(folder, prefix)` one model of a folder.
+    """
 
     Precision = PrecisionType
     # Defaults of the class, since a Config pickled by an earlier release lacks these.
@@ -57,6 +60,8 @@ class Config:
 
     def set_model(self, model: PathLike, params: PathLike | None = None) -> None:
         self._model, self._params = os.fspath(model), os.fspath(params or "")
+        if self._params and os.path.isdir(self._model) and not os.path.isfile(self._params):
+            self._model, self._params = os.path.join(self._model, self._params), ""
 
     def set_prog_file(self, path: PathLike) -> None:
         self._model = os.fspath(path)

@@ -62,7 +62,7 @@ def small(data):
             f"DataLoader.{loader}.dataset.image_root": data,
             f"DataLoader.{loader}.dataset.cls_label_path": data / f"{part}.txt",
             f"DataLoader.{loader}.sampler.batch_size": 4,
-            f"DataLoader.{loader}.loader.num_workers": 2,
+            f"DataLoader.{loader}.loader.num_workers": 0,
         }
     return overrides
 
@@ -85,7 +85,7 @@ def jobs(root, work):
         config = ["-c", f"ppcls/configs/ImageNet/{base}", *options(small(data) | overrides)]
         train = ["tools/train.py", *config]
         commands = {
-            "train": train,
+            "train": [*train, *options({"DataLoader.Train.loader.num_workers": 2})],
             "evaluate": ["tools/eval.py", *config, *trained],
             "resume": [*train, *options({"Global.checkpoints": "{out}/latest", "Global.epochs": 2})],
             "export": ["tools/export_model.py", *config, *trained],

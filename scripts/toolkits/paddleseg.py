@@ -81,13 +81,13 @@ def jobs(root, work):
     paths = os.pathsep.join([str(toolkit), os.environ.get("PYTHONPATH", "")])
     for model, (base, overrides, options) in MODELS.items():
         file = data / f"{model}.yml"
-        config, loading = ["--config", file], ["--device", "cpu", "--num_workers", 2]
-        train = ["tools/train.py", *config, *loading, *options, "--seed", 0, "--log_iters", 1, "--save_dir", "{out}"]
+        config, device = ["--config", file], ["--device", "cpu"]
+        train = ["tools/train.py", *config, *device, *options, "--seed", 0, "--log_iters", 1, "--save_dir", "{out}"]
         weights = ["--model_path", f"{{out}}/iter_{STEPS}/model.pdparams"]
         commands = {
-            "train": [*train, "--do_eval"],
-            "evaluate": ["tools/val.py", *config, *loading, *weights],
-            "resume": [*train, "--resume_model", f"{{out}}/iter_{STEPS}", "--iters", STEPS + 2],
+            "train": [*train, "--num_workers", 2],
+            "evaluate": ["tools/val.py", *config, *device, *weights],
+            "resume": [*train, "--do_eval", "--resume_model", f"{{out}}/iter_{STEPS}", "--iters", STEPS + 2],
             # Scores, since classes alone would hide most of a difference from eager.
             "export": ["tools/export.py", *config, *weights, "--output_op", "softmax", "--save_dir", "{out}/exported"],
             "predict": [
@@ -100,6 +100,7 @@ def jobs(root, work):
             toolkit,
             commands,
             functools.partial(write_config, file, toolkit / "configs" / base, overrides, data),
+            losses_command=train,
             unseen=[[2, 3, 96, 160]],
             environment={"PYTHONPATH": paths, "SEG_HOME": str(data / "home")},
         )
