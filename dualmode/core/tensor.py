@@ -105,6 +105,14 @@ class Parameter(Tensor):
         super().__init__(data)
         self.trainable, self.optimize_attr = requires_grad, {"learning_rate": 1.0}
 
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, *, trainable: bool = True, name: str | None = None) -> Parameter:
+        """A parameter with the tensor's value."""
+        parameter = cls(tensor, trainable)
+        if name is not None:
+            parameter.name = name
+        return parameter
+
     def initialize(self) -> None:
         """Give a parameter that was made under `LazyGuard` its first value."""
         if self._init_func is None:
