@@ -38,6 +38,19 @@ def run(python, command, job, out, log, limit):
     return seconds
 
 
+def compared_export(python, job, folder, options):
+    """The seconds of the export itself, and its gap from eager at the unseen size."""
+    shared = folder / "probe"
+    (shared / "unseen.json").write_text(json.dumps(job.unseen))
+    (file := shared / "export.json").unlink(missing_ok=True)
+    command = [HERE / "probe.py", "export", shared, *job.commands["export"]]
+    seconds = run(python, command, job, folder / "dualmode", "export", options.limit)
+    if seconds is None or not file.exists():
+        return seconds, None
+    comparison = json.loads(file.read_text())
+    return round(seconds - comparison["seconds"], 1), comparison["gap"]
+
+
 def run_job(job, options, folder, found):
     pythons = {"paddle": [options.paddle], "dualmode": [options.python, "-m", "dualmode", "run"]}
     probe, shared = HERE / "probe.py", folder / "probe"
@@ -45,7 +58,11 @@ def run_job(job, options, folder, found):
     job.prepare()
     for side in options.sides:
         for step, command in job.commands.items():
-            if options.steps and step not in options.steps:
+            is_compared = side == "dualmode" and step == "export" and job.unseen
+            if options.steps and step not in options.steps and not (is_compared and "unseen" in options.steps):
+                continue
+            if is_compared:
+                found["dualmode export"], found["export gap"] = compared_export(pythons[side], job, folder, options)
                 continue
             if step == "train":
                 shutil.rmtree(folder / side, ignore_errors=True)
@@ -56,18 +73,6 @@ def run_job(job, options, folder, found):
             command = [probe, mode, shared, *(job.losses_command or job.commands["train"])]
             run(pythons[side], command, job, folder / f"{side}-losses", "losses", options.limit)
             found[f"{side} losses"] = json.loads(file.read_text()) if file.exists() else None
-        if side == "dualmode" and job.unseen and (not options.steps or "unseen" in options.steps):
-            (shared / "unseen.json").write_text(json.dumps(job.unseen))
-            (file := shared / "export.json").unlink(missing_ok=True)
-            run(
-                pythons[side],
-                [probe, "export", shared, *job.commands["export"]],
-                job,
-                folder / side,
-                "unseen",
-                options.limit,
-            )
-            found["export gap"] = json.loads(file.read_text()) if file.exists() else None
 
 
 def main():
@@ -79,7 +84,7 @@ def main():
     parser.add_argument("--toolkits", nargs="+", choices=TOOLKITS, default=TOOLKITS)
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--sides", nargs="+", choices=["paddle", "dualmode"], default=["paddle", "dualmode"])
-    parser.add_argument("--steps", nargs="+", help="of a job's own, `losses` and `unseen`")
+    parser.add_argument("--steps", nargs="+", help="of a job's own, `losses`, and `unseen`, which is dualmode's export")
     parser.add_argument("--limit", type=float, default=1800, help="seconds for one step")
     parser.add_argument("--table", choices=["write", "print", "only"], default="print", help="`only` runs nothing")
     options = parser.parse_args()

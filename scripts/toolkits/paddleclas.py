@@ -48,7 +48,7 @@ def small(data):
         "Global.epochs": 1,
         "Global.save_interval": 0,
         "Global.print_batch_step": 1,
-        "Global.output_dir": "{out}",
+        "Global.output_dir": "{out}/trained",
         "Global.save_inference_dir": "{out}/exported",
         "Global.image_shape": [3, SIDE, SIDE],
         "Arch.class_num": CLASSES,
@@ -80,14 +80,14 @@ def jobs(root, work):
         "PostProcess.SavePreLabel.save_dir": "{out}/predicted",
     }
     predict = ["deploy/python/predict_cls.py", "-c", "deploy/configs/inference_cls.yaml", *options(serving)]
-    trained = options({"Global.pretrained_model": "{out}/latest"})
+    trained = options({"Global.pretrained_model": "{out}/trained/latest"})
     for model, (base, overrides) in MODELS.items():
         config = ["-c", f"ppcls/configs/ImageNet/{base}", *options(small(data) | overrides)]
         train = ["tools/train.py", *config]
         commands = {
             "train": [*train, *options({"DataLoader.Train.loader.num_workers": 2})],
             "evaluate": ["tools/eval.py", *config, *trained],
-            "resume": [*train, *options({"Global.checkpoints": "{out}/latest", "Global.epochs": 2})],
+            "resume": [*train, *options({"Global.checkpoints": "{out}/trained/latest", "Global.epochs": 2})],
             "export": ["tools/export_model.py", *config, *trained],
             "predict": predict,
         }
@@ -98,6 +98,7 @@ def jobs(root, work):
             functools.partial(write_data, data, toolkit),
             # Paddle's CPU build turns AMP off, so only float32 can be compared with it.
             losses_command=[*train, *options({"AMP.use_amp": False})],
+            success_marks={"resume": "[Epoch 2/2][Avg]", "predict": "3.jpg:\tclass id"},
             unseen=[[3, 3, SIDE, SIDE]],
             environment={"PYTHONPATH": os.pathsep.join([str(data), os.environ.get("PYTHONPATH", "")])},
         )

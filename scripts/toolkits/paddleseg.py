@@ -101,6 +101,7 @@ def jobs(root, work):
             commands,
             functools.partial(write_config, file, toolkit / "configs" / base, overrides, data),
             losses_command=train,
+            success_marks={"resume": f"iter: {STEPS + 2}/", "predict": "Finish"},
             unseen=[[2, 3, 96, 160]],
             environment={"PYTHONPATH": paths, "SEG_HOME": str(data / "home")},
         )

@@ -13,6 +13,7 @@ import pickle
 import random
 import runpy
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +117,7 @@ def check_export(folder):
 
     def checked(layer, path, *args, **kwargs):
         save(layer, path, *args, **kwargs)
+        start = time.perf_counter()
         saved, generator = paddle.jit.load(path), np.random.default_rng(0)
         specs = saved._input_specs("forward")
         given = iter(json.loads((folder / "unseen.json").read_text()))
@@ -138,7 +140,7 @@ def check_export(folder):
             np.abs(a - b).max(initial=0) / max(np.abs(a).max(initial=0), 1e-6) if a.shape == b.shape else np.inf
             for a, b in pairs
         ]
-        (folder / "export.json").write_text(json.dumps(max(gaps)))
+        (folder / "export.json").write_text(json.dumps({"gap": max(gaps), "seconds": time.perf_counter() - start}))
 
     paddle.jit.save = checked
 
