@@ -17,9 +17,12 @@ def test_a_guard_records_ops_and_gives_the_mode_back(name):
 
 
 def test_the_eager_guards_keep_the_mode():
-    with paddle.pir_utils.DygraphOldIrGuard(), paddle.pir_utils.DygraphPirGuard():
-        with paddle.base.framework._stride_in_no_check_dy2st_diff():
-            assert paddle.in_dynamic_mode()
+    with (
+        paddle.pir_utils.DygraphOldIrGuard(),
+        paddle.pir_utils.DygraphPirGuard(),
+        paddle.base.framework._stride_in_no_check_dy2st_diff(),
+    ):
+        assert paddle.in_dynamic_mode()
 
 
 def test_a_layer_is_rolled_back_and_saved_under_the_old_guard(tmp_path):
