@@ -16,6 +16,7 @@ from dualmode.core.operands import dtype_of
 from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.nests import listed
+from dualmode.hapi.static_flops import Table
 from dualmode.tensor import zeros
 
 __all__ = ["flops", "summary"]
@@ -69,10 +70,10 @@ def _megabytes(nest: Any) -> float:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    cells = [[str(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) + 3 for column in zip(*cells, strict=True)]
-    first, *rest = ("".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-    print("-" * sum(widths), first, "=" * sum(widths), *rest, "=" * sum(widths), sep="\n")
+    table = Table(header)
+    for row in rows:
+        table.add_row(row)
+    table.print_table()
 
 
 def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: Any = None) -> dict[str, int]:
@@ -117,7 +118,7 @@ def _adaptive_pool(layer: Any, x: Tensor, y: Tensor) -> int:
     return _count([y]) * (math.prod(before // after for before, after in zip(x.shape, y.shape, strict=True)) + 1)
 
 
-_RULES: dict[tuple[type, ...], Callable[[Any, Tensor, Tensor], int]] = {
+FLOP_RULES: dict[tuple[type, ...], Callable[[Any, Tensor, Tensor], int]] = {
     (nn.Conv1D, nn.Conv2D, nn.Conv3D, nn.Conv1DTranspose, nn.Conv2DTranspose, nn.Conv3DTranspose): _convolution,
     (nn.Linear,): lambda layer, x, y: layer.weight.shape[0] * _count([y]),
     (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm): lambda _, x, y: 2 * _count([x]),
@@ -144,7 +145,7 @@ def flops(
             count = int(layer.total_ops)
             del layer.total_ops
         else:
-            count = sum(rule(layer, given[0], result) for kinds, rule in _RULES.items() if isinstance(layer, kinds))
+            count = sum(rule(layer, given[0], result) for kinds, rule in FLOP_RULES.items() if isinstance(layer, kinds))
         rows.append((layer.full_name(), _shapes(given), _shapes(result), _count(layer.parameters()), count))
 
     leaves = [each for each in net.sublayers(include_self=True) if not each.sublayers() or type(each) in custom]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,6 +46,22 @@ def _as_regularizer(decay: Any) -> Any:
     return L2Decay(decay)
 
 
+@dataclasses.dataclass
+class _PendingStep:
+    """What a step has worked out so far. To Paddle's hooks it is the block, and that block's program."""
+
+    base_rate: Callable[[np.dtype[Any]], Tensor]
+    handles: list[Tensor] = dataclasses.field(default_factory=list)
+    values: list[Tensor] = dataclasses.field(default_factory=list)
+
+    @property
+    def program(self) -> _PendingStep:
+        return self
+
+    def _optimized_guard(self, param_and_grads: Sequence[Tensor]) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()  # the whole step already has the optimizer's role
+
+
 class Optimizer:
     """The base class. `parameters` may be a list of groups: dicts of "params" and the options that differ for them.
 
@@ -74,6 +92,7 @@ class Optimizer:
         self._learning_rate: Any = float(learning_rate) if isinstance(learning_rate, numbers.Real) else learning_rate
         self.regularization, self._grad_clip, self._name = _as_regularizer(weight_decay), grad_clip, name
         self._slots = Slots()
+        self._params_name: set[str] = set()  # where subclasses of Paddle's AdamW note what they have decayed
         self._parameter_list: list[Any] | None = None if parameters is None else []
         self._param_groups: list[Any] = []
         self._group_of: dict[int, Group] = {}
@@ -191,8 +210,6 @@ class Optimizer:
         return updates
 
     def _append_updates(self, pairs: Pairs) -> list[Any]:
-        handles: list[Tensor] = []
-        values: list[Tensor] = []
         with using(grad_enabled=False, autocast=None, role=Role.OPTIMIZE):
             given = self._current_rate()
 
@@ -202,19 +219,36 @@ class Optimizer:
                     return cast_to(given, dtype).reshape([])
                 return state.mode.live(lambda: np.array(self.get_lr(), dtype))
 
-            for group, members in self._grouped(pairs):
-                clip = group.get("grad_clip", self._grad_clip)
-                for parameter, gradient in members if clip is None else clip(members):
-                    rate, factor = base_rate(working_dtype(parameter)), self._rate_factor(parameter)
-                    if isinstance(factor, Tensor) or factor != 1:
-                        rate = rate * number_attr(factor)
-                    held = self._slots.of(parameter, lambda: self._slot_starts(parameter, group), self._multi_precision)  # noqa: B023
-                    handles += held
-                    values += self._new_values(parameter, gradient, rate, held, group)
-                    if held[0] is not parameter:  # a master weight
-                        handles.append(parameter)
-                        values.append(cast_to(values[-len(held)], dtype_of(parameter)))
-            return state.mode.commit_update(handles, values)
+            pending = self._pending = _PendingStep(base_rate)
+            try:
+                for group, members in self._grouped(pairs):
+                    clip = group.get("grad_clip", self._grad_clip)
+                    for pair in members if clip is None else clip(members):
+                        self._append_optimize_op(pending, pair)
+            finally:
+                del self._pending
+            return state.mode.commit_update(pending.handles, pending.values)
+
+    # Paddle's hooks, which optimizers with a rate for each layer override
+
+    def _append_optimize_op(self, block: Any, param_and_grad: tuple[Tensor, Tensor]) -> None:
+        """Add one parameter's update to the step."""
+        (parameter, gradient), pending = param_and_grad, self._pending
+        group, rate = self._group_of.get(id(parameter), {}), self._scaled_rate(parameter, self._rate_factor(parameter))
+        held = self._slots.of(parameter, lambda: self._slot_starts(parameter, group), self._multi_precision)
+        values = self._new_values(parameter, gradient, rate, held, group)
+        pending.handles += held
+        pending.values += values
+        if held[0] is not parameter:  # a master weight
+            pending.handles.append(parameter)
+            pending.values.append(cast_to(values[0], dtype_of(parameter)))
+
+    def _create_param_lr(self, param_and_grad: tuple[Tensor, Tensor]) -> Tensor:
+        return self._scaled_rate(param_and_grad[0], Optimizer._rate_factor(self, param_and_grad[0]))
+
+    def _scaled_rate(self, parameter: Tensor, factor: Any) -> Tensor:
+        rate = self._pending.base_rate(working_dtype(parameter))
+        return rate * number_attr(factor) if isinstance(factor, Tensor) or factor != 1 else rate
 
     def _grouped(self, pairs: Pairs) -> Iterable[tuple[Group, Pairs]]:
         groups: dict[int, tuple[Group, list[tuple[Tensor, Tensor]]]] = {}

@@ -21,7 +21,7 @@ MODELS = {
     ),
     "DeepLabV3+": (
         "deeplabv3p/deeplabv3p_resnet50_os8_cityscapes_1024x512_80k.yml",
-        {"model": {"backbone": {"type": "ResNet18_vd"}, "aspp_out_channels": 32}},
+        {"model": {"backbone": {"type": "ResNet18_vd"}}},
         [],
     ),
     "OCRNet": (

@@ -44,3 +44,39 @@ def test_a_parameter_from_a_tensor():
     assert parameter.grad.tolist() == [1, 1]
     frozen = paddle.base.framework.EagerParamBase.from_tensor(parameter, trainable=False, name="frozen")
     assert (frozen.trainable, frozen.name, frozen.tolist()) == (False, "frozen", [0.5, 0.5])
+
+
+def test_an_optimizer_may_wrap_each_parameters_update():
+    class Layerwise(paddle.optimizer.SGD):
+        def _append_optimize_op(self, block, param_and_grad):
+            parameter = param_and_grad[0]
+            with block.program._optimized_guard(param_and_grad):
+                self._params_name.add(parameter.name)
+                paddle.assign(parameter * (1 - self._create_param_lr(param_and_grad)), parameter)
+            parameter.optimize_attr["learning_rate"] *= (ratio := {"low": 0.25, "high": 1}[parameter.name])
+            super()._append_optimize_op(block, param_and_grad)
+            parameter.optimize_attr["learning_rate"] /= ratio
+
+    low, high = (paddle.nn.Parameter.from_tensor(paddle.full([1], 4.0), name=name) for name in ("low", "high"))
+    optimizer = Layerwise(paddle.optimizer.lr.StepDecay(0.5, 10), [low, high])
+    (2 * low + 2 * high).backward()
+    optimizer.step()
+    assert (low.item(), high.item()) == (2 - 0.25, 2 - 1)
+
+
+def test_the_hooks_of_flops_fill_a_layers_buffers(capsys):
+    from dualmode.hapi.dynamic_flops import count_io_info, count_parameters, register_hooks
+    from dualmode.hapi.static_flops import Table
+
+    layer = paddle.nn.Linear(3, 2)
+    for name in ("total_ops", "total_params"):
+        layer.register_buffer(name, paddle.zeros([1], "int64"))
+    for hook in (register_hooks[type(layer)], count_parameters, count_io_info):
+        layer.register_forward_post_hook(hook)
+    layer(paddle.ones([5, 3]))
+    table = Table(list(layer._buffers))
+    table.add_row([each.tolist() for each in layer._buffers.values()])
+    table.print_table()
+    assert "[30] [8] [5, 3] [5, 2]" in " ".join(capsys.readouterr().out.split())
+    with pytest.raises(ValueError, match="4 columns"):
+        table.add_row([1])
