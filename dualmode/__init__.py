@@ -62,6 +62,7 @@ if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see comp
         vision,
     )
     from dualmode.autograd import grad
+    from dualmode.compat.checkpoints import load, save
     from dualmode.device import (
         get_cudnn_version,
         get_device,
@@ -75,7 +76,6 @@ if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see comp
         set_device,
     )
     from dualmode.distributed import DataParallel
-    from dualmode.formats.checkpoints import load, save
     from dualmode.framework import disable_signal_handler
     from dualmode.hapi import Model, flops, summary
     from dualmode.reader import batch

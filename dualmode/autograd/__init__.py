@@ -1,6 +1,7 @@
 """Gradients as values, and gradient rules of your own."""
 
 from dualmode.autograd.functions import backward, grad, hessian, jacobian
+from dualmode.autograd.packing import saved_tensors_hooks
 from dualmode.autograd.py_layer import PyLayer, PyLayerContext
 from dualmode.core.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 
@@ -14,5 +15,6 @@ __all__ = [
     "is_grad_enabled",
     "jacobian",
     "no_grad",
+    "saved_tensors_hooks",
     "set_grad_enabled",
 ]

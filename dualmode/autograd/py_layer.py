@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from dualmode.core.context import state, using
+from dualmode.core.context import Mode, state, using
 from dualmode.core.custom_gradient import with_gradient
-from dualmode.core.tensor import Tensor, snapshot
+from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.foundation import nests
 from dualmode.tensor import zeros_like
 
 __all__ = ["PyLayer", "PyLayerContext"]
+
+#: Holds the place of a saved tensor that `saved_tensors_hooks` has packed.
+_PACKED = object()
 
 
 class PyLayerContext:
@@ -19,16 +22,24 @@ class PyLayerContext:
 
     def __init__(self) -> None:
         self._saved: tuple[Any, ...] = ()
+        self._packed: Sequence[Any] | None = None
         self._non_differentiable: tuple[Tensor, ...] = ()
         self.materialize_grads = True
 
     def save_for_backward(self, *tensors: Any) -> None:
         """Keep these tensors, as they are now, for `saved_tensor`."""
         self._saved = nests.map_leaves(lambda each: snapshot(each) if isinstance(each, Tensor) else each, tensors)
+        self._packed = None
+        if state.pack is not None and state.mode is Mode.eager:
+            self._packed = state.pack([each._value for each in nests.leaves(self._saved) if isinstance(each, Tensor)])
+            self._saved = nests.map_leaves(lambda each: _PACKED if isinstance(each, Tensor) else each, tensors)
 
     def saved_tensor(self) -> tuple[Any, ...]:
         """What `save_for_backward` was given."""
-        return self._saved
+        if self._packed is None:
+            return self._saved
+        values = iter(self._packed)
+        return nests.map_leaves(lambda each: wrap(next(values)) if each is _PACKED else each, self._saved)
 
     def mark_non_differentiable(self, *args: Tensor) -> None:
         """No gradient will flow back from these outputs."""

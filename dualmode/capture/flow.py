@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dualmode.capture.lod import batches
 from dualmode.capture.merging import Form, Perhaps, Same, conflict_in, join, of_one_path, present
 from dualmode.capture.places import Place
 from dualmode.capture.python_state import Snapshot
@@ -204,3 +205,19 @@ def _turn(forms: Mapping[Place, Form], test: Callable[[], Any], body: Callable[[
 def is_dynamic(value: Any) -> bool:
     """Whether a number, or a tensor used as one, is known only when the Program runs."""
     return isinstance(state.mode, Frame) and (isinstance(value, Tensor) or as_symbolic(value) is not None)
+
+
+def scan(step: Callable[[Any, Any], tuple[Any, Any]], inputs: Any, states: Any) -> tuple[Any, Any]:
+    """Emit one `scan` op, for a step that leaves Python's state as it found it."""
+    before = Snapshot(step)
+    results = batches.scan(step, inputs, states)
+    if changes := before.changes():
+        before.restore(changes)
+        raise CaptureError(
+            f"{user_site()}: a step over an open length is recorded once, but this one changes "
+            f"{next(iter(changes)).label}. Pass that on in the states, or fix the length."
+        )
+    return results
+
+
+Frame.loop, Frame.scan = staticmethod(loop), staticmethod(scan)

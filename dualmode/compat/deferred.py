@@ -21,7 +21,7 @@ NAMES: dict[str, dict[str, str]] = {
         "distributed": "DataParallel",
         "framework": "disable_signal_handler",
         "hapi": "Model flops summary",
-        "formats.checkpoints": "load save",
+        "compat.checkpoints": "load save",
         "reader": "batch",
         "static.building": "enable_static",
     },

@@ -83,7 +83,7 @@ NAMES: dict[str, dict[str, str]] = {
         "framework.guards": "_stride_in_no_check_dy2st_diff=idle_guard",
     },
     "base.layer_helper": {"framework.raw_ops": "LayerHelper"},
-    "base.param_attr": {"": "ParamAttr"},
+    "base.param_attr": {"": "ParamAttr", "static": "WeightNormParamAttr"},
     "common_ops_import": {
         "static": "Variable default_main_program",
         "framework": "convert_np_dtype_to_dtype_ core dygraph_only in_dygraph_mode in_dynamic_mode",

@@ -151,6 +151,8 @@ class ThreadState(threading.local):
     converts = True
     #: Sees each eager op, with its attributes, input values and results. While it is set, graphs run op by op.
     observer: Callable[[Op, Attrs, Sequence[Any], Sequence[Tensor]], None] | None = None
+    #: Under `saved_tensors_hooks`: gives what the tape holds in place of an eager op's input values.
+    pack: Callable[[Sequence[Any]], Sequence[Any]] | None = None
     #: As in Paddle 1.8, a backward pass leaves a gradient on every tensor that it passes.
     keeps_all_gradients = False
     #: Weak references to the parameters that the latest backward pass reached.

@@ -7,7 +7,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Capture:
 class Frame(Mode):
     #: Show an open size as -1, as a hand-built Program does.
     shows_minus_one = False
+    #: Record a loop, and a walk along the first axis, minding what their Python changes. `capture.flow` installs them.
+    loop: ClassVar[Callable[[Callable[[], Any], Callable[[], Any]], None]]
+    scan: ClassVar[Callable[[Callable[[Any, Any], tuple[Any, Any]], Any, Any], tuple[Any, Any]]]
 
     def __init__(self, outer: Mode) -> None:
         self.outer = outer

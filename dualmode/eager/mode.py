@@ -84,6 +84,8 @@ class EagerMode(Mode):
             results = self._compute_on_host(call, values) or self._defer(call, values)
         if not (is_tracked and op.differentiable and state.grad_enabled):
             outputs = [wrap(results[0])] if len(results) == 1 else list(map(wrap, results))
+        elif state.pack is not None:
+            outputs = wrap_results(op, call.attrs, state.pack(values), edges, results)
         elif call.has_one_gradient:
             output, edge = _new(Tensor), _new(Edge)
             edge.record, edge.index = Record(op, call.attrs, values, edges), 0

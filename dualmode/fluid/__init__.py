@@ -46,7 +46,7 @@ from dualmode.fluid.parallel_executor import ParallelExecutor
 from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.foundation.flags import get_flags, set_flags
 from dualmode.foundation.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
-from dualmode.nn.param_attr import ParamAttr
+from dualmode.nn.param_attr import ParamAttr, WeightNormParamAttr
 from dualmode.static import (
     BuildStrategy,
     CompiledProgram,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import functools
 import inspect
 import types
+import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -50,6 +52,8 @@ class StaticFunction:
 
     #: `enable_to_static` switches all of them off.
     _is_enabled = True
+    #: The one that was called last, which `ProgramTranslator` saves.
+    _last_called: ClassVar[Callable[[], StaticFunction | None]] = staticmethod(lambda: None)
 
     def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None, full_graph: bool) -> None:
         functools.update_wrapper(self, function)
@@ -131,6 +135,17 @@ class StaticFunction:
             self._declared_functions[training] = made.function
         return self._declared_functions[training]
 
+    def _captured_for(self, args: Any, kwargs: Any) -> Function:
+        """Capture a call without running it, for any batch size if the code allows that."""
+        arguments = nests.map_leaves(_as_tensor, (args, kwargs))
+        self._latest_specs, StaticFunction._last_called = _specs(arguments), weakref.ref(self)
+        batches = [each for each in nests.leaves(arguments) if isinstance(each, Tensor) and each.ndim]
+        opened = {id(each): InputSpec([-1, *each.shape[1:]], each.dtype) for each in batches}
+        with contextlib.suppress(Exception):  # an error of the code's own is raised again below
+            declared = self._declared(*arguments) if self._input_spec else opened
+            return RecordedCall(self._function, self._layer, arguments, declared, False).function
+        return RecordedCall(self._function, self._layer, arguments, {}, False).function
+
     def rollback(self) -> Callable[..., Any]:
         """Undo `to_static` on the layer that owns this method, and return the original function."""
         if self._layer is not None:
@@ -156,6 +171,8 @@ class StaticFunction:
         key = _describe(arguments, declared, {}), state.grad_enabled, state.autocast, dtypes.get_default_dtype()
         signature = self._cache.obtain(key, lambda: _Signature(_specs(arguments)))
         self._latest_specs = signature.specs
+        if StaticFunction._last_called() is not self:
+            StaticFunction._last_called = weakref.ref(self)
         for call in signature.calls:
             if (function := call.match(arguments)) is not None:
                 signature.misses_in_a_row, self._latest = 0, call

@@ -144,11 +144,11 @@ class TracedLayer:
             write_at_prefix(self._inference_model(feed, fetch), path, format)
 
     def _inference_model(self, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> SavedModel:
-        function = _select(self._function(training=False), feed, fetch)
+        function = with_chosen(self._function(training=False), feed, fetch)
         return SavedModel({"forward": flat_method(function)}, dict(self._layer.state_dict()))
 
 
-def _select(function: Function, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Function:
+def with_chosen(function: Function, feed: Sequence[int] | None, fetch: Sequence[int] | None) -> Function:
     graph, count = function.graph, len(function.graph.outputs) - len(function.writes)
     arguments = function.arguments if feed is None else [function.arguments[index] for index in feed]
     results = graph.outputs[:count] if fetch is None else [graph.outputs[:count][index] for index in fetch]

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from dualmode.core.context import state
+from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.foundation.errors import CaptureError
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import choose_rows, stack_steps, swap_batch_and_time
-from dualmode.tensor import arange, full, where, zeros_like
+from dualmode.tensor import arange, full, stack, where, zeros_like
+from dualmode.tensor.array import create_array
 
 __all__ = ["BeamSearchDecoder", "dynamic_decode"]
 
@@ -117,8 +121,8 @@ class BeamSearchDecoder(Decoder):
         inherited = next_cell_states, beam_state.finished, beam_state.lengths
         states, finished, lengths = nests.map_leaves(lambda x: self._gather(x, parents, self.batch_size), inherited)
         lengths = lengths + (~finished).astype(lengths.dtype)
-        state = self.StateWrapper(states, scores, finished | (ids == self.end_token), lengths)
-        return self.OutputWrapper(scores, ids, parents), state
+        new = self.StateWrapper(states, scores, finished | (ids == self.end_token), lengths)
+        return self.OutputWrapper(scores, ids, parents), new
 
     def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Tensor]:
         results = self.cell(*nests.map_leaves(self._merge_batch_beams, (inputs, states.cell_states)), **kwargs)
@@ -135,6 +139,60 @@ class BeamSearchDecoder(Decoder):
         return True
 
 
+class _Progress(NamedTuple):
+    inputs: Any
+    states: Any
+    finished: Tensor
+    lengths: Tensor
+
+
+_Advance = Callable[[Tensor, _Progress], tuple[Any, _Progress]]
+
+
+def _advance(decoder: Decoder, imputes: bool, kwargs: Any, time: Tensor, old: _Progress) -> tuple[Any, _Progress]:
+    step = state.convert(decoder.step) if state.convert else decoder.step
+    outputs, states, inputs, ended = step(time, old.inputs, old.states, **kwargs)
+    if decoder.tracks_own_finished:
+        return outputs, _Progress(inputs, states, ended, getattr(states, "lengths", old.lengths))
+    ended = ended | old.finished
+    states = choose_rows(ended, old.states, states) if imputes else states
+    return outputs, _Progress(inputs, states, ended, old.lengths + (~ended).astype("int64"))
+
+
+def _decode_by_steps(advance: _Advance, progress: _Progress, last_step: int | None) -> tuple[Any, _Progress]:
+    """In a graph, the results of the steps that were not needed are dropped."""
+    steps, needed = list[Any](), None
+    while last_step is None or len(steps) <= last_step:
+        is_over = progress.finished.all()
+        try:
+            if steps and is_over:
+                break
+        except CaptureError:
+            needed = (len(steps) if needed is None else needed) + (~is_over).astype("int64")
+        outputs, new = advance(full([1], len(steps), "int64"), progress)
+        progress = new if needed is None else _Progress(new.inputs, *choose_rows(is_over, progress[1:], new[1:]))
+        steps.append(outputs)
+    outputs = stack_steps(steps)
+    return outputs if needed is None else nests.map_leaves(lambda x: x[:needed], outputs), progress
+
+
+def _decode_in_a_loop(advance: _Advance, start: _Progress, watched: Any) -> tuple[Any, _Progress]:
+    """The first step stands apart: it always runs, and tells what the outputs are."""
+    first, progress = advance(full([1], 0, "int64"), start)
+    columns = [create_array(each.dtype, [each]) for each in nests.leaves(first)]
+    carried: dict[str, Any] = {"time": full([1], 1, "int64"), "progress": progress}
+
+    def turn(advance: _Advance, carried: dict[str, Any], watched: Any) -> None:
+        outputs, carried["progress"] = advance(carried["time"], carried["progress"])
+        carried["time"] = carried["time"] + 1
+        for column, output in zip(columns, nests.leaves(outputs), strict=True):
+            column.append(output)
+
+    # The loop carries whatever changes among the things that the partial's arguments reach.
+    Frame.loop(lambda: ~carried["progress"].finished.all(), functools.partial(turn, advance, carried, watched))
+    return nests.refill(first, list(map(stack, columns))), carried["progress"]
+
+
 def dynamic_decode(
     decoder: Decoder,
     inits: Any = None,
@@ -148,32 +206,15 @@ def dynamic_decode(
     """Step `decoder` until every sequence is finished, or through step `max_step_num`, counted from 0.
 
     Returns the outputs, the last states and, if asked, the lengths. `impute_finished` freezes the states of finished
-    sequences. A graph holds every step up to `max_step_num`, and drops the results of those that were not needed.
+    sequences. Without `max_step_num` a graph holds one loop. With it, it holds every step up to that.
     """
     inputs, states, finished = decoder.initialize(inits)
-    lengths, needed = zeros_like(finished, "int64"), None
-    steps: list[Any] = []
-    while max_step_num is None or len(steps) <= max_step_num:
-        is_over = finished.all()
-        try:
-            if steps and is_over:
-                break
-        except CaptureError as error:
-            if max_step_num is None:
-                raise CaptureError("In a graph, dynamic_decode needs a max_step_num.") from error
-            needed = (len(steps) if needed is None else needed) + (~is_over).astype("int64")
-        outputs, new_states, inputs, ended = decoder.step(full([1], len(steps), "int64"), inputs, states, **kwargs)
-        if decoder.tracks_own_finished:
-            new_lengths = getattr(new_states, "lengths", lengths)
-        else:
-            ended = ended | finished
-            new_lengths = lengths + (~ended).astype("int64")
-            new_states = choose_rows(ended, states, new_states) if impute_finished else new_states
-        new = new_states, ended, new_lengths
-        states, finished, lengths = new if needed is None else choose_rows(is_over, (states, finished, lengths), new)
-        steps.append(outputs)
-    outputs = stack_steps(steps)
-    outputs = outputs if needed is None else nests.map_leaves(lambda x: x[:needed], outputs)
+    advance = functools.partial(_advance, decoder, impute_finished, kwargs)
+    start = _Progress(inputs, states, finished, zeros_like(finished, "int64"))
+    if max_step_num is None and isinstance(state.mode, Frame):
+        outputs, (_, states, _, lengths) = _decode_in_a_loop(advance, start, getattr(decoder, "__dict__", None))
+    else:
+        outputs, (_, states, _, lengths) = _decode_by_steps(advance, start, max_step_num)
     outputs, states = decoder.finalize(outputs, states, lengths)
     outputs = outputs if output_time_major else swap_batch_and_time(outputs)
     return (outputs, states, lengths) if return_length else (outputs, states)

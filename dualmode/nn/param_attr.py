@@ -7,6 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core import aliasing
 from dualmode.core.context import state, using
 from dualmode.core.tape import Edge
 from dualmode.core.tensor import Parameter, Tensor, wrap
@@ -46,6 +47,24 @@ class ParamAttr:
         if isinstance(arg, (str, Initializer)):
             return ParamAttr(name=arg) if isinstance(arg, str) else ParamAttr(initializer=arg)
         raise TypeError(f"Expected a ParamAttr, a name, an initializer or False, not a {type(arg).__name__}.")
+
+
+class WeightNormParamAttr(ParamAttr):
+    """In a Program, makes a weight of a direction `<name>_v` and a length `<name>_g` for each slice along `dim`."""
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        name: str | None = None,
+        initializer: Initializer | None = None,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: bool | None = False,
+        need_clip: bool = True,
+    ) -> None:
+        super().__init__(name, initializer, learning_rate, regularizer, trainable, do_model_average, need_clip)
+        self.dim = dim
 
 
 class Untrained(ParamAttr):
@@ -101,12 +120,33 @@ def new_parameter(
     starts_at_zero = is_bias or not dtypes.is_floating(dtypes.numpy_dtype(dtype))
     chosen = attr.initializer or global_initializers[bool(is_bias)] or default_initializer
     initializer = chosen or (Constant(0.0) if starts_at_zero else XavierUniform())
+    name = attr.name or names.generate(f"{stem}.{'b' if is_bias else 'w'}")
+    make = _normalised_weight if isinstance(attr, WeightNormParamAttr) else _parameter
+    return make(name, shape, dtype, attr, initializer)
+
+
+def _normalised_weight(name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: Any, initializer: Any) -> Any:
+    if not state.mode.reads_stop_gradient_late:
+        raise RuntimeError("WeightNormParamAttr is for Programs. In eager mode, use nn.utils.weight_norm(layer).")
+    if attr.dim is not None and not -len(shape) <= attr.dim < len(shape):
+        raise ValueError(f"dim {attr.dim} is out of range for {name}, whose shape is {list(shape)}.")
+    others = [axis for axis in range(len(shape)) if attr.dim is None or axis != attr.dim % len(shape)]
+
+    def norm(v: Tensor) -> Tensor:
+        return (v * v).sum(others, keepdim=True).sqrt() if others else v.abs()
+
+    direction = _parameter(f"{name}_v", shape, dtype, attr, initializer)
+    sizes = [1 if axis in others else size for axis, size in enumerate(shape)]
+    length = _parameter(f"{name}_g", sizes, dtype, attr, lambda new: aliasing.store(new, norm(direction)))
+    return direction * (length / norm(direction))
+
+
+def _parameter(name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: Any, initializer: Any) -> Any:
     parameter: Any = wrap(None, Edge(), Parameter)
     parameter.trainable, parameter.regularizer, parameter.need_clip = attr.trainable, attr.regularizer, attr.need_clip
     parameter.optimize_attr, parameter.do_model_average = {"learning_rate": attr.learning_rate}, attr.do_model_average
     if legacy.is_on and not attr.trainable and not isinstance(attr, Untrained):
         parameter.stop_gradient, parameter._is_held = state.mode.reads_stop_gradient_late, True
-    name = attr.name or names.generate(f"{stem}.{'b' if is_bias else 'w'}")
     return create_state(name, shape, dtype, initializer, parameter)
 
 

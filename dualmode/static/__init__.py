@@ -4,7 +4,7 @@ from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor as Variable
 from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.metric import accuracy
-from dualmode.nn.param_attr import create_parameter
+from dualmode.nn.param_attr import WeightNormParamAttr, create_parameter
 from dualmode.static import amp, nn
 from dualmode.static.building import data, default_main_program, default_startup_program, program_guard
 from dualmode.static.compiled import BuildStrategy, CompiledProgram, ExecutionStrategy

@@ -1,12 +1,10 @@
 import itertools
 
 import numpy as np
-import pytest
 from scipy import special
 
 import dualmode as paddle
 from dualmode import nn
-from dualmode.errors import CaptureError
 from dualmode.foundation.nests import leaves
 from dualmode.static import InputSpec
 
@@ -96,8 +94,8 @@ def test_a_saved_search_stops_where_the_eager_one_does():
     states = paddle.randn([3, 1])
     assert decode(states)[0].shape == [3, 2, 2]
     assert_close(reloaded(decode, InputSpec([None, 1]))(states), decode(states))
-    with pytest.raises(CaptureError, match="max_step_num"):
-        reloaded(lambda states: search(states, 2, None)[0], InputSpec([None, 1]))
+    unbounded = reloaded(lambda states: search(states, 2, None)[0], InputSpec([None, 1]))
+    assert_close(unbounded(states), decode(states)[0])
 
 
 def test_fastemit_enlarges_only_the_gradient_of_labels():

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.core.dispatch import apply, apply_many
+from dualmode.core.frame import Frame
 from dualmode.core.operands import operand
+from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.nn import functional as F
@@ -60,6 +62,12 @@ def _is_one_op(cell: Any) -> bool:
     return is_stock and not (cell._forward_pre_hooks or cell._forward_post_hooks)
 
 
+def _step(cell: Any, kwargs: Any, item: list[Any], states: Any) -> tuple[Any, Any]:
+    """`item` holds the step's inputs and, if there are lengths, which sequences go on."""
+    outputs, new = cell(item[0], states, **kwargs)
+    return outputs, choose_rows(item[1], new, states) if item[1:] else new
+
+
 class RNN(Layer):
     """Runs any cell over time and returns `(outputs, final states)`. States stop changing after `sequence_length`."""
 
@@ -79,17 +87,24 @@ class RNN(Layer):
             )
             states = as_states(last)
         else:
-            outputs, states = self._unrolled(inputs, initial_states, valid, steps, kwargs)
+            if initial_states is None:
+                initial_states = self.cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1)
+            run = self._unrolled if is_fixed(steps) else self._looped
+            outputs, states = run(inputs, initial_states, valid, kwargs)
         return outputs if self.time_major else swap_batch_and_time(outputs), states
 
-    def _unrolled(self, inputs: Any, states: Any, valid: Tensor | None, steps: int, kwargs: Any) -> tuple[Any, Any]:
-        order = range(steps)[:: -1 if self.is_reverse else 1]
+    def _looped(self, inputs: Any, states: Any, valid: Tensor | None, kwargs: Any) -> tuple[Any, Any]:
+        def directed(nest: Any) -> Any:
+            return nests.map_leaves(lambda x: x.flip(0), nest) if self.is_reverse else nest
+
+        items = directed([inputs, *nests.listed(valid)])
+        outputs, states = Frame.scan(functools.partial(_step, self.cell, kwargs), items, states)
+        return directed(outputs), states
+
+    def _unrolled(self, inputs: Any, states: Any, valid: Tensor | None, kwargs: Any) -> tuple[Any, Any]:
+        order = range(nests.leaves(inputs)[0].shape[0])[:: -1 if self.is_reverse else 1]
         if not order:
-            raise ValueError(
-                f"{type(self.cell).__name__} is called step by step, so it needs a known, positive length."
-            )
-        if states is None:
-            states = self.cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1)
+            raise ValueError(f"{type(self.cell).__name__} is called step by step, so it needs a positive length.")
         outputs = {}
         for at in order:
             outputs[at], new = self.cell(nests.refill(inputs, [x[at] for x in nests.leaves(inputs)]), states, **kwargs)

@@ -1,6 +1,6 @@
 """Half precision for Programs."""
 
-from dualmode.fluid.contrib.mixed_precision import fp16_lists, fp16_utils
+from dualmode.fluid.contrib.mixed_precision import decorator, fp16_lists, fp16_utils
 from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.static.amp import *
 

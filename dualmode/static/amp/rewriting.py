@@ -1,4 +1,4 @@
-"""Pure half precision, as a rewrite of a Program."""
+"""Half precision, as a rewrite of a Program."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.amp.casting import op_names
-from dualmode.core.context import eagerly, state
+from dualmode.amp.casting import Policy, op_names
+from dualmode.core.context import eagerly, state, using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.replay import replay_node
 from dualmode.core.tensor import Parameter, Tensor
@@ -186,3 +186,22 @@ def cast_parameters_to_fp16(
             with eagerly():
                 held = scope._require(weight.name)
                 state.mode.commit([held], [cast_to(held, low)])
+
+
+def cast_ops(program: Program, lists: AutoMixedPrecisionLists, level: str, dtype: DTypeLike) -> None:
+    """Give the Program the casts that `auto_cast` would make. Its weights stay as they are."""
+    if any(node.role is Role.BACKWARD for node in program._recorder.nodes):
+        raise RuntimeError("This Program has its gradients already. Let the decorated optimizer append the first.")
+    policy = Policy(level, _half(dtype), op_names(lists.white_list), op_names(lists.black_list), True)
+
+    def replay(node: Node, values: dict[Var, Tensor]) -> None:
+        is_listed = any(var.name in lists.black_varnames for var in (*node.reads, *node.outputs))
+        if is_listed or node.op.staged or node.op.on_host:
+            local = {var: cast_to(values[var], var.aval.dtype) for var in node.reads}
+            replay_node(node, local)
+            values.update({var: local[var] for var in node.outputs})
+        else:
+            with using(autocast=policy):
+                replay_node(node, values)
+
+    cloning.rewrite(program._recorder, replay)

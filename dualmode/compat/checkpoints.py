@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,9 @@ from dualmode.formats import tensor_records, variable_files
 from dualmode.foundation.errors import FileFormatError
 from dualmode.io import checkpoint, safetensors_file
 from dualmode.io.paths import PathLike
+
+#: What the file of a whole Program starts with.
+_PROGRAM = b"dualmode Program\n"
 
 
 def save(
@@ -29,7 +33,16 @@ def save(
 
     What `load` could not give back is refused. `safetensors`, or a path with that suffix, writes one flat dict in that
     format. `use_binary_format` writes one tensor as Paddle's tensor record. `pickle_protocol` overrides `protocol`.
+    A Program is written without the values of its variables, in a form that only dualmode reads.
     """
+    programs = sys.modules.get("dualmode.static.program")  # slow to import, and without it there is no Program
+    if programs is not None and isinstance(obj, programs.Program) and not (use_binary_format or safetensors):
+        from dualmode.static import program_file
+
+        data = program_file.to_bytes(obj)
+        with checkpoint.writing(path) as file:
+            file.write(_PROGRAM + data)
+        return
     if not use_binary_format:
         checkpoint.save(obj, path, protocol if pickle_protocol is None else pickle_protocol, safetensors)
         return
@@ -69,6 +82,10 @@ def load(
     label = str(path) if checkpoint.is_path(path) else "the checkpoint"
     with checkpoint.reading(path) as file, eagerly():
         start = checkpoint.peek(file)
+        if start.startswith(_PROGRAM):
+            from dualmode.static import program_file
+
+            return program_file.from_bytes(file.read()[len(_PROGRAM) :], label)
         if safetensors or not start.startswith(bytes(4)) or safetensors_file.is_safetensors(start):
             return checkpoint.read(file, label, return_numpy, keep_name_table, safetensors)
         records = tensor_records.decode(file.read(), label)

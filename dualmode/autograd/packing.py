@@ -1,0 +1,47 @@
+"""Letting the user hold what the tape keeps for the backward pass."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from dualmode.core.context import Mode, using
+from dualmode.core.operands import cast_to
+from dualmode.core.tensor import Tensor, wrap
+from dualmode.ir.graph import Literal
+
+__all__ = ["saved_tensors_hooks"]
+
+
+class _Packed(Sequence[Any]):
+    """Values that are unpacked each time they are read. Python's numbers stay as they are."""
+
+    def __init__(self, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor], values: Sequence[Any]) -> None:
+        self._unpack = unpack
+        with using(pack=None, grad_enabled=False, autocast=None):
+            self._items = [(None, x) if isinstance(x, Literal) else (x.aval, pack(wrap(x))) for x in values]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        aval, item = self._items[index]
+        if aval is None:
+            return item
+        with using(mode=Mode.eager, pack=None, grad_enabled=False, autocast=None):
+            tensor = self._unpack(item)
+            if not isinstance(tensor, Tensor) or tuple(tensor.shape) != aval.shape:
+                found = f"shape {tensor.shape}" if isinstance(tensor, Tensor) else f"a {type(tensor).__name__}"
+                raise ValueError(f"unpack_hook must return a Tensor of shape {list(aval.shape)}, not {found}.")
+            return Mode.eager.current(cast_to(tensor, aval.dtype))._value
+
+
+@contextlib.contextmanager
+def saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> Iterator[None]:
+    """In eager code, keep `pack_hook(tensor)` for the backward pass, which gets the tensor from `unpack_hook`."""
+    if not (callable(pack_hook) and callable(unpack_hook)):
+        raise TypeError("saved_tensors_hooks takes two functions: one that packs a tensor, and one that unpacks it.")
+    with using(pack=functools.partial(_Packed, pack_hook, unpack_hook)):
+        yield
