@@ -9,33 +9,49 @@ import numpy as np
 
 from dualmode.ops.registry import register
 
+#: How many boxes are compared with all later ones at once.
+_BLOCK = 64
+
 
 def _overlaps(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
-    """Intersection over union. A `margin` of 1 counts both edges as pixels of a box."""
+    """Intersection over union of each pair, from boxes as [4, count]. A `margin` of 1 counts both edges as pixels."""
 
-    def area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return np.where(high < low, 0, high - low + margin).prod(-1)
+    def area(corners: Any) -> np.ndarray:
+        width, height = corners[2] - corners[0], corners[3] - corners[1]
+        return np.where((width < 0) | (height < 0), 0, (width + margin) * (height + margin))
 
-    shared = area(np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:]))
-    union = area(first[..., :2], first[..., 2:]) + area(second[..., :2], second[..., 2:]) - shared
+    first = first[..., None]
+    shared = area([(np.maximum if at < 2 else np.minimum)(first[at], second[at]) for at in range(4)])
+    union = area(first) + area(second) - shared
     return shared / np.where(union == 0, 1, union)
 
 
-def _apart(
-    boxes: np.ndarray, threshold: float, categories: Sequence[np.ndarray] = (), margin: int = 0, eta: float = 1.0
+def apart(
+    boxes: np.ndarray,
+    threshold: float,
+    categories: Sequence[np.ndarray] = (),
+    margin: int = 0,
+    eta: float = 1.0,
+    most: int = -1,
 ) -> np.ndarray:
-    """While it is above a half, the threshold shrinks by `eta` with each box that is kept."""
-    boxes = boxes.astype(np.float64 if boxes.dtype == np.float64 else np.float32)
-    waiting, worst, kept = np.arange(len(boxes)), np.zeros(len(boxes), boxes.dtype), []
-    while waiting.size:
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        threshold *= eta if eta < 1 and threshold > 0.5 else 1
-        overlaps = _overlaps(boxes[best], boxes[waiting], margin)
+    """The first `most` boxes that no earlier kept one of their category overlaps by more than the threshold.
+
+    While it is above a half, the threshold shrinks by `eta` with each box that is kept.
+    """
+    corners = boxes.T.astype(np.float64 if boxes.dtype == np.float64 else np.float32, order="C")
+    waiting, worst, kept = np.arange(len(boxes)), np.zeros(len(boxes), corners.dtype), list[int]()
+    while waiting.size and len(kept) != most:
+        block = waiting[: _BLOCK if most < 0 else min(_BLOCK, most - len(kept))]
+        overlaps = _overlaps(corners.take(block, 1), corners.take(waiting, 1), margin)
         for each in categories:
-            overlaps *= each[waiting] == each[best]
-        worst[waiting] = np.maximum(worst[waiting], overlaps)
-        waiting = waiting[worst[waiting] <= threshold]
+            overlaps *= each[block, None] == each[waiting]
+        for at, box in enumerate(block):
+            if not kept or worst[at] <= threshold:
+                kept.append(box)
+                threshold *= eta if eta < 1 and threshold > 0.5 else 1
+                np.maximum(worst, overlaps[at], out=worst)
+        remaining = len(block) + np.flatnonzero(worst[len(block) :] <= threshold)
+        waiting, worst = waiting[remaining], worst[remaining]
     return np.array(kept, np.int64)
 
 
@@ -43,12 +59,18 @@ def _best(scores: np.ndarray, most: int) -> np.ndarray:
     return np.argsort(-scores, kind="stable")[: most if most >= 0 else None]
 
 
+def best_above(scores: np.ndarray, floor: Any, most: int) -> np.ndarray:
+    """The positions of the `most` highest scores that exceed `floor`, highest first. -1 lifts the limit."""
+    places = np.flatnonzero(scores > floor)
+    return places[_best(scores[places], most)]
+
+
 @register("nms", differentiable=False, on_host=True)
 def nms(boxes: np.ndarray, *categories: np.ndarray, threshold: float) -> np.ndarray:
     """The positions of the boxes that no earlier kept box, of the same category, overlaps by more than `threshold`."""
     if boxes.shape[1:] != (4,) or any(each.shape != boxes.shape[:1] for each in categories):
         raise ValueError("boxes must be [count, 4], with one category for each.")
-    return _apart(boxes, threshold, categories)
+    return apart(boxes, threshold, categories)
 
 
 nms.infers(lambda *inputs, threshold: [((None,), np.int64)])
@@ -74,7 +96,7 @@ def select_proposals(
         order = _best(chances, before or -1)
         order = order[(own[order, 2:] - own[order, :2] + margin >= min_size).all(1)]
         if threshold > 0:
-            order = order[_apart(own[order], threshold, (), margin, eta)][: after if after > 0 else None]
+            order = order[apart(own[order], threshold, (), margin, eta, after or -1)]
         found.append(np.column_stack([own[order], chances[order]]) if order.size else np.zeros((1, 5)))
     rows = np.concatenate([np.zeros((0, 5)), *found]).astype(boxes.dtype)
     return rows[:, :4].copy(), rows[:, 4:].copy(), np.array([len(each) for each in found], np.int32)
@@ -87,7 +109,7 @@ def _proposal_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
 
 def _decays(boxes: np.ndarray, sigma: float | None, margin: int) -> np.ndarray:
     """How much of its score each box keeps. A better box counts for less if it is itself overlapped."""
-    overlaps = np.tril(_overlaps(boxes[:, None], boxes, margin), -1)
+    overlaps = np.tril(_overlaps(boxes.T, boxes.T.copy(), margin), -1)
     worst = overlaps.max(1, initial=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # identical boxes
         decays = (1 - overlaps) / (1 - worst) if sigma is None else np.exp((worst**2 - overlaps**2) * sigma)
@@ -113,8 +135,7 @@ def matrix_nms(
     for image, own in enumerate(boxes):
         parts = [np.zeros((0, 7))]
         for label, chances in enumerate(scores[image]):
-            order = _best(chances, 0 if label == background else before)
-            order = order[chances[order] > thresholds[0]]
+            order = best_above(chances, thresholds[0], 0 if label == background else before)
             lowered = chances[order] * _decays(own[order], sigma, margin)
             rows = np.column_stack([np.full(len(order), label), lowered, own[order], order + image * len(own)])
             parts.append(rows[lowered > thresholds[1]])

@@ -6,18 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.ops.boxes import apart, best_above
 from dualmode.ops.registry import register
-
-
-def _survivors(boxes: np.ndarray, order: np.ndarray, limit: float, eta: float, extra: float) -> list[int]:
-    areas, kept = np.prod((boxes[:, 2:] - boxes[:, :2] + extra).clip(0), 1), list[int]()
-    for at in order:
-        sides = np.minimum(boxes[at, 2:], boxes[kept, 2:]) - np.maximum(boxes[at, :2], boxes[kept, :2])
-        shared = np.prod(np.where(sides < 0, 0, sides + extra), 1)
-        if np.all(shared <= limit * (areas[at] + areas[kept] - shared)):
-            kept.append(at)
-            limit *= eta if eta < 1 and limit > 0.5 else 1
-    return kept
 
 
 @register("multiclass_nms", differentiable=False, on_host=True)
@@ -34,17 +24,18 @@ def multiclass_nms(
     background: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of class, score and box, by image and class, and each image's number of rows. -1 lifts a limit."""
-    rows, counts = [], []
+    found = []
     for own, table in zip(boxes, scores, strict=True):
-        found = []
+        rows, floor = np.zeros((0, 6)), min_score
         for label, values in enumerate(table):
-            order = np.argsort(-values, kind="stable")[: None if candidates < 0 else candidates]
-            order = order[(values[order] > min_score) & (label != background)]
-            found += [(label, values[at], *own[at]) for at in _survivors(own, order, max_overlap, eta, not normalized)]
-        best = sorted(found, key=lambda row: -row[1])[: None if most < 0 else most]
-        rows += sorted(best, key=lambda row: row[0])
-        counts.append(len(best))
-    return np.array(rows, boxes.dtype).reshape(-1, 6), np.array(counts, np.int64)
+            order = best_above(values, floor, 0 if label == background else candidates)
+            order = order[apart(own[order], max_overlap, (), int(not normalized), eta, most)]
+            rows = np.concatenate([rows, np.column_stack([np.full(len(order), label), values[order], own[order]])])
+            if 0 < most <= len(rows):  # a later class must now beat the worst of these
+                rows = rows[np.sort(np.argsort(-rows[:, 1], kind="stable")[:most])]
+                floor = rows[:, 1].min()
+        found.append(rows)
+    return np.concatenate([np.zeros((0, 6)), *found]).astype(boxes.dtype), np.array(list(map(len, found)), np.int64)
 
 
 @multiclass_nms.infers
