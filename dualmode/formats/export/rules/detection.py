@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, running
 from dualmode.formats.export.rules.indexing import tally, true_places
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Unwritable, Value
+from dualmode.formats.export.values import Unwritable, Value, building
 
 
 def corners(boxes: Value) -> tuple[Value, Value]:
@@ -95,3 +96,40 @@ def multiclass_nms(
     image, label, box = (ops.gather(found, at, 1) for at in range(3))
     head: list[Any] = [ops.cast(each, boxes.dtype) for each in (label, ops.gather_nd(scores, found))]
     return ops.concat([ops.stack(head, 1), ops.gather_nd(boxes, ops.stack([image, box], 1))], 1), tally(image, images)
+
+
+def _suppressed(boxes: Value, scores: Value, **attrs: Any) -> tuple[Value, Value]:
+    """By the format's own op, where that applies."""
+    if (rule := building.get().rules.get("multiclass_nms")) is not None:
+        with contextlib.suppress(Unwritable):
+            return rule.write(boxes, scores, **attrs)
+    return multiclass_nms(boxes, scores, **attrs)
+
+
+@writes("select_proposals")
+def _select_proposals(
+    boxes: Value, scores: Value, *, before: int, after: int, threshold: float, min_size: float, eta: float, margin: int
+) -> tuple[Value, ...]:
+    images, count = ops.sizes(scores)
+    count = ops.minimum(before, count) if before > 0 else count
+    best = ops.order(scores, 1, descending=True, count=count)
+    boxes = ops.take_along(boxes, ops.expand(ops.unsqueeze(best, [2]), [images, count, 4]), 1)
+    low, high = corners(boxes)
+    is_large = ops.all_of(high - low + margin >= min_size, [-1])
+    # A last box of zeros is a candidate only in an image that has no other.
+    is_candidate = ops.concat([is_large, ~ops.any_of(is_large, [1], keepdims=True)], 1)
+    boxes = ops.pad(boxes, [(0, 0), (0, 1), (0, 0)])
+    scores = ops.cast(ops.pad(ops.take_along(scores, best, 1), [(0, 0), (0, 1)]), boxes.dtype)
+    total = images * (count + 1)
+    if threshold > 0:
+        # Falling ranks stand in for the scores: they have no ties, and tell where each kept box came from.
+        control.require(total <= 2**24, "the proposals are too many to be ranked in float32")
+        ranks = ops.where(ops.ravel(is_candidate), ops.cast(total - ops.arange(total), boxes.dtype), 0)
+        limits = {"min_score": 0.5, "candidates": -1, "most": after if after > 0 else -1, "background": -1}
+        overlap = {"max_overlap": threshold, "eta": eta, "normalized": not margin}
+        rows, counts = _suppressed(boxes, ops.reshape(ranks, [images, 1, count + 1]), **limits, **overlap)
+        kept = total - ops.cast(ops.gather(rows, 1, 1), np.int64)
+    else:
+        kept, counts = true_places(ops.ravel(is_candidate)), ops.reduced("Sum", ops.cast(is_candidate, np.int64), [1])
+    chosen = (ops.gather(ops.reshape(each, [total, width]), kept, 0) for each, width in ((boxes, 4), (scores, 1)))
+    return *chosen, ops.cast(counts, np.int32)

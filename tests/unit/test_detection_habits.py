@@ -1,0 +1,66 @@
+"""What the code of detectors does, and other models' seldom."""
+
+import numpy as np
+import pytest
+
+import dualmode as dm
+from dualmode.static import InputSpec
+from dualmode.vision import ops
+
+
+def served_on_onnxruntime(path, *arrays):
+    config = dm.inference.Config(path)
+    config.set_engine("onnxruntime")
+    return [each.numpy() for each in dm.inference.create_predictor(config).run(list(map(dm.to_tensor, arrays)))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"pixel_offset": True, "post_nms_top_n": 3}, {"nms_thresh": 0.0}, {}])
+def test_proposals_are_exported(tmp_path, options):
+    generator = np.random.default_rng(0)
+    corners = generator.uniform(0, 8, (2, 2, 3, 2))
+    anchors = dm.to_tensor(np.concatenate([corners, corners + 9], -1), "float32")
+
+    def propose(scores, deltas, sizes):
+        limits = {"pre_nms_top_n": 9, "min_size": 4, "return_rois_num": True, **options}
+        return ops.generate_proposals(scores, deltas, sizes, anchors, dm.ones_like(anchors), **limits)
+
+    specs = [InputSpec([None, 3, 2, 2]), InputSpec([None, 12, 2, 2]), InputSpec([None, 2])]
+    for format in ("paddle", "dualmode"):
+        dm.jit.save(propose, tmp_path / format, specs, format=format, check=False)
+    arrays = [generator.normal(0, 0.3, (3, *spec.shape[1:])).astype("float32") for spec in specs[:2]]
+    arrays.append(np.float32([[20, 20], [2, 2], [12, 30]]))  # the second image is too small for any box
+    wanted = propose(*map(dm.to_tensor, arrays))
+    assert wanted[2][1] == 1 < wanted[2][0]
+    loaded = dm.jit.load(tmp_path / "paddle")(*map(dm.to_tensor, arrays))
+    for found in (loaded, served_on_onnxruntime(tmp_path / "dualmode", *arrays)):
+        for got, want in zip(found, wanted, strict=True):
+            np.testing.assert_allclose(got, want, atol=1e-5)
+
+
+def greedy(boxes, order, limit, eta):
+    kept = []
+    for at in order:
+        shared = (np.minimum(boxes[at, 2:], boxes[kept, 2:]) - np.maximum(boxes[at, :2], boxes[kept, :2])).clip(0)
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+        if np.all(shared.prod(1) / (areas[at] + areas[kept] - shared.prod(1)) <= limit):
+            kept.append(at)
+            limit *= eta if limit > 0.5 else 1
+    return kept
+
+
+@pytest.mark.parametrize(("most", "eta"), [(-1, 1.0), (7, 1.0), (90, 0.99)])
+def test_suppression_of_many_boxes_with_tied_scores(most, eta):
+    generator = np.random.default_rng(0)
+    corners = generator.uniform(0, 30, (200, 2))
+    boxes = np.concatenate([corners, corners + generator.uniform(8, 12, (200, 2))], 1).astype("float32")
+    scores = generator.integers(0, 32, (3, 200)).astype("float32") / 32
+    rows = [
+        (label, own[at], *boxes[at])
+        for label, own in enumerate(scores)
+        for at in greedy(boxes, [at for at in np.argsort(-own, kind="stable")[:170] if own[at] > 0.1], 0.7, eta)
+    ]
+    best = sorted(rows, key=lambda row: -row[1])[: None if most < 0 else most]
+    given = dm.to_tensor(boxes[None]), dm.to_tensor(scores[None])
+    found = dm._C_ops.multiclass_nms3(*given, None, 0.1, 170, most, 0.7, True, eta, -1)[0]
+    np.testing.assert_array_equal(found, np.float32(sorted(best, key=lambda row: row[0])))
