@@ -118,6 +118,7 @@ def check_export(folder):
     def checked(layer, path, *args, **kwargs):
         save(layer, path, *args, **kwargs)
         start = time.perf_counter()
+        paddle.disable_static()  # PaddleOCR saves under a guard of static mode
         saved, generator = paddle.jit.load(path), np.random.default_rng(0)
         specs = saved._input_specs("forward")
         given = iter(json.loads((folder / "unseen.json").read_text()))
