@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import dataclasses
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +18,7 @@ from dualmode.core.symbolic import Symbolic, as_symbolic
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.foundation import nests
-from dualmode.ir.graph import Var
+from dualmode.ir.graph import Graph, Var
 from dualmode.nn.layer.members import Members
 
 _DEEPEST_RECORD = 4
@@ -85,6 +87,34 @@ def with_slots(nest: Any, outputs: list[Tensor], keeps_outer: bool = False) -> A
         return Slot(index)
 
     return _map(take, nest)
+
+
+def _slots_by_key(nest: Any) -> list[Slot]:
+    if isinstance(nest, dict):
+        keys = list(nest)
+        with contextlib.suppress(TypeError):  # keys of several types have no order
+            keys = sorted(keys)
+        nest = [nest[key] for key in keys]
+    if isinstance(nest, (list, tuple)):
+        return [slot for item in nest for slot in _slots_by_key(item)]
+    if _is_record(nest):
+        found: list[Any] = []
+        _map(found.append, nest)
+        return [leaf for leaf in found if isinstance(leaf, Slot)]
+    return [nest] if isinstance(nest, Slot) else []
+
+
+def ordered_by_key(variant: Variant) -> Variant:
+    """With a dict's results in the order of its sorted keys, which is how Paddle's programs pick a model's outputs."""
+    graph, slots = variant.function.graph, _slots_by_key(variant.results)
+    order = [slot.index + at for slot in slots for at in range(2 if slot.kind in ("tensors", "numbers") else 1)]
+    if order == sorted(order):
+        return variant
+    moved = {slot: Slot(order.index(slot.index), slot.kind) for slot in slots}
+    results = _map(lambda leaf: moved[leaf] if isinstance(leaf, Slot) else leaf, variant.results)
+    outputs = [*(graph.outputs[at] for at in order), *graph.outputs[len(order) :]]
+    function = dataclasses.replace(variant.function, graph=Graph(graph.inputs, graph.nodes, outputs))
+    return dataclasses.replace(variant, function=function, results=results)
 
 
 def filled(nest: Any, outputs: Sequence[Tensor]) -> Any:

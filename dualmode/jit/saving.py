@@ -11,6 +11,7 @@ from typing import Any
 from dualmode.capture import signatures
 from dualmode.capture.capturing import capture, in_mode, stand_ins
 from dualmode.capture.conversion import converter
+from dualmode.capture.results import ordered_by_key
 from dualmode.capture.signatures import Export
 from dualmode.capture.variants import Variant
 from dualmode.core.context import eagerly
@@ -203,7 +204,7 @@ def _capture_method(export: Export, layer: Layer | None, trains: bool) -> Method
         arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
         with in_mode(layer, training):
             made = capture(frame, lambda: export.run(arguments), layer, export.function, convert=convert)
-        return Variant(made.function, made.results, convert.calls)
+        return ordered_by_key(Variant(made.function, made.results, convert.calls))
 
     method = Method(signatures.with_slots(export.specs), {"eval": variant(training=False)})
     if layer is not None and trains:

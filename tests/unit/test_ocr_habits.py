@@ -1,0 +1,37 @@
+"""What PaddleOCR's models and inference scripts count on."""
+
+import numpy as np
+import pytest
+
+import dualmode as paddle
+
+
+@pytest.mark.parametrize("format", ["dualmode", "paddle"])
+def test_a_predictor_numbers_a_dict_s_results_by_sorted_key(format):
+    def head(x):
+        return {"score": x + 1, "geometry": [{"top": x + 2, "left": x + 3}, x + 4]}
+
+    paddle.jit.save(head, "model", [paddle.static.InputSpec([1])], format=format)
+    predictor = paddle.inference.Predictor("model")
+    predictor.get_input_handle("x").copy_from_cpu(np.zeros(1, "float32"))
+    predictor.run()
+    handles = map(predictor.get_output_handle, predictor.get_output_names())
+    assert [each.copy_to_cpu().item() for each in handles] == [3, 2, 4, 1]
+
+
+def test_a_loaded_model_s_dict_keeps_its_own_order_and_its_writes():
+    class Counting(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", paddle.zeros([1]))
+
+        def forward(self, x):
+            self.calls.add_(paddle.ones([1]))
+            return {"sum": x.sum() + self.calls, "rows": x.shape[0], "mixed": {"a": x.max(), 0: x.min()}}
+
+    paddle.jit.save(Counting(), "model", [paddle.static.InputSpec([None])])
+    loaded, x = paddle.jit.load("model"), paddle.to_tensor([10.0, 30.0])
+    loaded(x)
+    found = loaded(x)
+    assert list(found) == ["sum", "rows", "mixed"]
+    assert [found["sum"].item(), found["rows"], found["mixed"]["a"].item(), found["mixed"][0].item()] == [42, 2, 30, 10]
