@@ -141,6 +141,15 @@ def is_autocast_enabled(device_type: Any = None) -> bool:
     return state.autocast is not None
 
 
+def amp_state() -> dict[str, Any] | None:
+    """The settings of the present `auto_cast`, or None outside one."""
+    policy = state.autocast
+    if not isinstance(policy, Policy):
+        return None
+    lists = {"custom_white_list": set(policy.lowered), "custom_black_list": set(policy.raised)}
+    return {"enable": True, "level": policy.level, "dtype": policy.dtype.name, "use_promote": policy.promotes, **lists}
+
+
 def get_autocast_dtype(device_type: Any = None) -> str:
     """The low precision of the present `auto_cast`, or else the default one."""
     return state.autocast.dtype.name if isinstance(state.autocast, Policy) else "float16"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.abc
 import importlib.machinery
 import sys
@@ -17,6 +18,10 @@ class _PaddleAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Answers `paddle.x.y` with the module object `dualmode.x.y` itself."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name == "pip" and sys.version_info < (3, 12):
+            # setuptools fails to import after pip. Paddle imports it first, and PaddleNLP relies on that.
+            with contextlib.suppress(ImportError):
+                importlib.import_module("setuptools")
         return importlib.machinery.ModuleSpec(name, self) if name.partition(".")[0] == "paddle" else None
 
     def exec_module(self, module: ModuleType) -> None:

@@ -65,6 +65,7 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "_C_ops": {"framework.raw_ops": "argsort multiclass_nms3"},
     "_legacy_C_ops": {"framework.raw_ops": " ".join(f"{name}=legacy_{name}" for name in _LEGACY_OPS.split())},
+    "amp.auto_cast": {"amp.casting": "amp_state"},
     "autograd": {"autograd": "Function=PyLayer"},
     "base": {
         "": "ParamAttr Tensor get_flags is_compiled_with_cuda set_flags " + _PLACES,

@@ -56,8 +56,12 @@ REFUSED: dict[str, dict[str, str]] = {
         _SPLIT: "AllGatherOp ColumnSequenceParallelLinear GatherOp ReduceScatterOp RowSequenceParallelLinear ScatterOp "
         "mark_as_sequence_parallel_parameter register_sequence_parallel_allreduce_hooks"
     },
+    "incubate.nn": {
+        _FUSED: "FusedFeedForward FusedMultiHeadAttention FusedMultiTransformer FusedTransformerEncoderLayer"
+    },
     "incubate.nn.functional": {
-        _FUSED: "block_multihead_attention masked_multihead_attention variable_length_memory_efficient_attention"
+        _FUSED: "block_multihead_attention fused_bias_act fused_layer_norm fused_multi_transformer fused_rms_norm "
+        "masked_multihead_attention variable_length_memory_efficient_attention"
     },
     "nn.quant.format": {_QUANTISED: "ConvertibleQuantedLayer"},
     "quantization": {_QUANTISED: "*"},

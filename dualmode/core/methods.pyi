@@ -89,14 +89,18 @@ class TensorMethods:
     def __truediv__(self, *args: Any, **kwargs: Any) -> Any: ...
     def __xor__(self, *args: Any, **kwargs: Any) -> Any: ...
     _backward = _differentiation.backward
+    _clear = _attribute._clear
     _clear_gradient = _differentiation.clear_gradient
     _copy_to = _attribute._copy_to
     _grad_ivar = _differentiation._named_gradient
     _gradient = _differentiation.gradient
     _is_initialized = _attribute._is_initialized
     _ivar: Any
+    _numel = _attribute._numel
     _numpy = _conversion.numpy
+    _share_data_with = _attribute._share_data_with
     _stop_gradient: Any
+    _to = _attribute._to
     def abs(self, *args: Any, **kwargs: Any) -> Any: ...
     def abs_(self, *args: Any, **kwargs: Any) -> Any: ...
     def acos(self, *args: Any, **kwargs: Any) -> Any: ...

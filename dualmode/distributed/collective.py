@@ -26,6 +26,7 @@ __all__ = [
     "barrier",
     "broadcast",
     "broadcast_object_list",
+    "gather",
     "recv",
     "reduce",
     "reduce_scatter",
@@ -113,6 +114,22 @@ def all_gather(tensor_list: list[Tensor], tensor: Tensor, group: Group | None = 
     """Fill the list with each trainer's tensor. They must have one shape."""
     if ranks := _members(group):
         tensor_list[:] = T.unstack(_exchanged(tensor, ranks, "gather"))
+    return Task()
+
+
+def gather(
+    tensor: Tensor,
+    gather_list: list[Tensor] | None = None,
+    dst: int = 0,
+    group: Group | None = None,
+    sync_op: bool = True,
+    use_calc_stream: bool = False,
+) -> Task:
+    """Fill the list of trainer `dst` with each trainer's tensor. They must have one shape."""
+    if ranks := _members(group, dst):
+        everything = _exchanged(tensor, ranks, "gather")
+        if get_rank() == dst and gather_list is not None:
+            gather_list[:] = T.unstack(everything)
     return Task()
 
 

@@ -27,3 +27,7 @@ class FileFormatError(ValueError):
 
 class TraceWarning(UserWarning):
     """A trace froze something that may differ on the next call."""
+
+
+class NoValueError(RuntimeError):
+    """A tensor was read that has no storage: it was made under `LazyGuard`, or cleared."""

@@ -42,6 +42,8 @@ class Place:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Place) and (self._kind, self._index) == (other._kind, other._index)
 
+    _equals = __eq__
+
     def __hash__(self) -> int:
         return hash((self._kind, self._index))
 

@@ -10,6 +10,7 @@ import numpy as np
 from dualmode.core.random import seed
 from dualmode.core.tensor import Tensor
 from dualmode.device import (
+    cuda,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,
     is_compiled_with_rocm,
@@ -32,6 +33,9 @@ __all__ = [
     "Scope",
     "VarDesc",
     "default_cpu_generator",
+    "default_cuda_generator",
+    "device_memory_stat_current_value",
+    "device_memory_stat_peak_value",
     "eager",
     "get_cuda_device_count",
     "is_compiled_with_cuda",
@@ -80,3 +84,18 @@ class Generator:
 def default_cpu_generator() -> Generator:
     """The random stream, which all devices share."""
     return Generator()
+
+
+def default_cuda_generator(index: int) -> Generator:
+    """The random stream, which all devices share."""
+    return Generator()
+
+
+def device_memory_stat_current_value(kind: str, index: int) -> int:
+    """The bytes that are "Allocated" or "Reserved" on a GPU."""
+    return {"Allocated": cuda.memory_allocated, "Reserved": cuda.memory_reserved}[kind](index)
+
+
+def device_memory_stat_peak_value(kind: str, index: int) -> int:
+    """The peak of `device_memory_stat_current_value`."""
+    return {"Allocated": cuda.max_memory_allocated, "Reserved": cuda.max_memory_reserved}[kind](index)

@@ -14,6 +14,7 @@ from dualmode.core.tensor import Parameter, Tensor, wrap
 from dualmode.core.value import Value
 from dualmode.foundation import dtypes, legacy, names
 from dualmode.foundation.dtypes import DTypeLike
+from dualmode.foundation.errors import NoValueError
 from dualmode.ir.graph import Aval
 from dualmode.nn.initializer import Constant, Initializer, XavierUniform, global_initializers
 
@@ -103,7 +104,7 @@ def create_state(name: str, shape: Sequence[int], dtype: DTypeLike | None, initi
     declared = state.mode.declare(handle, Aval(sizes, dtypes.numpy_dtype(dtype)))
     if LazyGuard._depth and isinstance(handle, Parameter) and isinstance(handle._value, Value):
         handle._value = Value(handle._value.aval)
-        handle._value.fault = RuntimeError(f"{name} was made under LazyGuard and has no value. Call its initialize().")
+        handle._value.fault = NoValueError(f"{name} was made under LazyGuard and has no value. Call its initialize().")
         handle._init_func = functools.partial(_initialize, initializer)
     elif declared is handle:
         _initialize(initializer, handle)

@@ -59,7 +59,18 @@ class DenseTensor:
                 Mode.eager.commit([self._tensor], [source])
 
     def _is_initialized(self) -> bool:
-        return self._tensor is not None
+        return self._tensor is not None and self._tensor._is_initialized()
+
+    def _share_data_with(self, source: DenseTensor) -> DenseTensor:
+        if self._tensor is None or source._tensor is None:
+            self._tensor = source._tensor
+        else:
+            self._tensor._share_data_with(source._tensor)
+        return self
+
+    def _clear(self) -> None:
+        if self._tensor is not None:
+            self._tensor._clear()
 
     def shape(self) -> list[int]:
         return [0] if self._tensor is None else list(self._tensor._value.aval.shape)

@@ -6,9 +6,12 @@ import math
 from typing import Any
 
 from dualmode.core import aliasing, placing, strides
+from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor
+from dualmode.core.value import Value
 from dualmode.foundation import dtypes, places
+from dualmode.foundation.errors import NoValueError
 from dualmode.tensor.binding import bind, method
 from dualmode.tensor.creation import full
 
@@ -142,7 +145,34 @@ def _copy_to(x: Tensor, place: Any, blocking: bool = True) -> Tensor:
 
 @method
 def _is_initialized(x: Tensor) -> bool:
-    return getattr(x, "_init_func", None) is None
+    return not isinstance(getattr(x._value, "fault", None), NoValueError)
+
+
+@method
+def _clear(x: Tensor) -> None:
+    """Let go of the storage. What shares it keeps it."""
+    if in_dynamic_mode() and isinstance(x._value, Value):
+        aliasing.unshare(x)._value = Value(x._value.aval)
+        x._value.fault = NoValueError(f"{x.name} was cleared and has no value. Give it one with set_value.")
+
+
+@method
+def _share_data_with(x: Tensor, source: Tensor) -> None:
+    """Move to the storage of `source`, and take its shape and dtype."""
+    aliasing.share(x, source)
+    vars(x).pop("_init_func", None)
+
+
+@method
+def _to(x: Tensor, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
+    """`to`, in place."""
+    aliasing.store(x, to(x.detach(), device=device, dtype=dtype, copy=False))
+    return x
+
+
+@method
+def _numel(x: Tensor) -> int:
+    return x.size
 
 
 @method
