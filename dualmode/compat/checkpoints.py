@@ -33,6 +33,7 @@ def save(
 
     What `load` could not give back is refused. `safetensors`, or a path with that suffix, writes one flat dict in that
     format. `use_binary_format` writes one tensor as Paddle's tensor record. `pickle_protocol` overrides `protocol`.
+    A dataclass by itself is the exception: it is written with a warning, for `pickle.load`.
     A Program is written without the values of its variables, in a form that only dualmode reads.
     """
     programs = sys.modules.get("dualmode.static.program")  # slow to import, and without it there is no Program

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import datetime
 import io
 import operator
@@ -20,6 +21,7 @@ from dualmode.core.operands import host_array
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, legacy
 from dualmode.foundation.errors import FileFormatError
+from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io import containers, foreign, safe_pickle, safetensors_file
 from dualmode.io.paths import PathLike, replacing, require_file_name
 
@@ -60,7 +62,7 @@ def writing(target: Any) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 def save(obj: Any, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bool = False) -> None:
-    """Nothing is written unless `load` can give it back."""
+    """Nothing is written unless `load` can give it back, but for a dataclass by itself."""
     if safetensors or (isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith(safetensors_file.SUFFIX)):
         with eagerly():
             data = safetensors_file.to_bytes(obj)
@@ -69,6 +71,9 @@ def save(obj: Any, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bo
         return
     if not isinstance(protocol, int) or protocol not in (2, 3, 4):
         raise ValueError(f"protocol must be 2, 3 or 4, not {protocol!r}.")
+    if dataclasses.is_dataclass(obj) and not isinstance(obj, (type, dict)):
+        _save_settings(obj, path, protocol)
+        return
     try:
         with eagerly():
             stored = _as_state_dict(obj) if _is_state_dict(obj) else _stored(obj, "obj")
@@ -77,6 +82,18 @@ def save(obj: Any, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bo
     _require_loadable(stored, protocol)
     with writing(path) as file:
         _Pickler(file, protocol).dump(stored)
+
+
+def _save_settings(settings: Any, path: PathLike | BinaryIO, protocol: int) -> None:
+    """Trainers leave their arguments beside each checkpoint, as a record that they never read."""
+    with eagerly():
+        data = pickle.dumps(settings, protocol)
+    warn_at_user_line(
+        f"A {type(settings).__name__} is saved as a plain pickle. `load` runs no code from a file, so read it with "
+        "pickle.load, or save it as a dict."
+    )
+    with writing(path) as file:
+        file.write(data)
 
 
 def _is_state_dict(obj: Any) -> bool:

@@ -48,7 +48,9 @@ def accuracy(found):
 def new_model():
     model = tiny_models.build(task.model)
     if is_lora:
-        config = LoRAConfig([".*q_proj.*", ".*v_proj.*", ".*up_proj.*"], r=4, lora_alpha=8, dtype="float32")
+        config = LoRAConfig(
+            target_modules=[".*q_proj.*", ".*v_proj.*", ".*up_proj.*"], r=4, lora_alpha=8, dtype="float32"
+        )
         model = LoRAModel(model, config)
         model.mark_only_lora_as_trainable()
     return model
@@ -62,7 +64,8 @@ def trained_model():
 
 def trainer_of(model):
     train, dev = (load_dataset(read, lazy=False, part=part) for part in ("train", "dev"))
-    collator = (DataCollatorForSeq2Seq if is_lora else DataCollatorWithPadding)(tokenizer)
+    # Real Paddle crashes if a worker makes tensors.
+    collator = (DataCollatorForSeq2Seq if is_lora else DataCollatorWithPadding)(tokenizer, return_tensors="np")
     data = {"data_collator": collator, "train_dataset": train.map(encoded), "eval_dataset": dev.map(encoded)}
     return Trainer(model, args=arguments, tokenizer=tokenizer, compute_metrics=accuracy, **data)
 

@@ -30,7 +30,8 @@ model.eval()
 
 def generated(**settings):
     settings = {"decode_strategy": "greedy_search", "max_new_tokens": 10, **settings}
-    return [each.tolist() for each in model.generate(paddle.to_tensor(PROMPTS), **settings)]
+    ids = paddle.to_tensor(PROMPTS)
+    return [each.tolist() for each in model.generate(ids, attention_mask=(ids != 0).astype("int64"), **settings)]
 
 
 def sampled(seed):

@@ -1,0 +1,90 @@
+"""What libraries of language models, such as PaddleNLP, ask of the framework."""
+
+import dataclasses
+import importlib.util
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from dualmode.amp.auto_cast import amp_state
+
+import dualmode as dm
+from dualmode.errors import FileFormatError
+from dualmode.incubate.nn.functional import fused_rotary_position_embedding
+
+
+def test_amp_state_is_none_outside_auto_cast():
+    with dm.amp.auto_cast(level="O2", dtype="bfloat16"):
+        assert (amp_state()["level"], amp_state()["dtype"]) == ("O2", "bfloat16")
+    assert amp_state() is None
+
+
+def test_a_lazy_parameter_takes_over_storage_that_its_source_lets_go():
+    with dm.LazyGuard():
+        layer = dm.nn.Linear(2, 1, bias_attr=False)
+    loaded = dm.to_tensor([[1.0], [2.0]])
+    assert loaded.place._equals(layer.weight.place) and not layer.weight._is_initialized()
+    layer.weight.get_tensor()._share_data_with(loaded.value().get_tensor())
+    loaded.value().get_tensor()._clear()
+    assert layer.weight._is_initialized() and not loaded._is_initialized()
+    layer(dm.ones([1, 2])).sum().backward()
+    dm.optimizer.SGD(0.5, layer.parameters()).step()
+    assert layer.weight.tolist() == [[0.5], [1.5]]
+    with pytest.raises(RuntimeError, match="was cleared"):
+        loaded.numpy()
+
+
+def test_a_parameter_is_cast_in_place():
+    weight = dm.nn.Linear(2, 3).weight
+    assert weight._to(dtype="float16") is weight
+    assert (weight.dtype, weight.stop_gradient, weight._numel()) == (dm.float16, False, 6)
+
+
+@dataclasses.dataclass
+class Arguments:
+    rate: float
+
+
+def test_a_trainers_arguments_are_saved_as_a_plain_pickle(tmp_path):
+    with pytest.warns(UserWarning, match="pickle.load"):
+        dm.save(Arguments(0.1), file := tmp_path / "training_args.bin")
+    assert pickle.loads(file.read_bytes()) == Arguments(0.1)
+    with pytest.raises(FileFormatError, match="Arguments"):
+        dm.load(file)
+
+
+def test_gather_in_one_trainer():
+    dm.distributed.communication.stream.gather(dm.to_tensor([1, 2]), found := [], dst=0, use_calc_stream=False)
+    assert [each.tolist() for each in found] == [[1, 2]]
+
+
+X = np.random.default_rng(0).normal(size=(2, 3, 2, 4)).astype("float32")
+ANGLES = np.outer(range(3), [1, 0.01]).astype("float32")
+
+
+@pytest.mark.parametrize("time_major", [False, True])
+def test_rotary_embedding_turns_neighbours_as_complex_numbers(time_major):
+    wanted = (X.view("complex64") * np.exp(1j * ANGLES)[:, None]).view("float32")
+    axes = [1, 0, 2, 3] if time_major else [0, 1, 2, 3]
+    q, k, _ = fused_rotary_position_embedding(dm.to_tensor(X.transpose(axes)), time_major=time_major)
+    np.testing.assert_allclose(q.transpose(axes), wanted, atol=1e-6)
+    assert k is None
+
+
+def test_rotary_embedding_turns_halves_at_given_positions():
+    positions, angles = np.array([[2, 0, 1], [0, 0, 1]]), dm.to_tensor(np.tile(ANGLES, 2)[None, :, None])
+    wanted = (X[..., :2] + 1j * X[..., 2:]) * np.exp(1j * ANGLES[positions])[:, :, None]
+    tables = {"sin": angles.sin(), "cos": angles.cos(), "position_ids": dm.to_tensor(positions)}
+    q, _, _ = fused_rotary_position_embedding(dm.to_tensor(X), **tables, use_neox_rotary_style=False)
+    np.testing.assert_allclose(q, np.concatenate([wanted.real, wanted.imag], -1), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_setuptools_imports_after_pip():
+    for name in ("pip", "setuptools"):
+        if importlib.util.find_spec(name) is None:
+            pytest.skip(f"{name} is not installed")
+    program = "import dualmode; dualmode.compat.install(); import pip, setuptools"
+    subprocess.run([sys.executable, "-c", program], check=True)
