@@ -22,6 +22,7 @@ from dualmode.ops import warping
 from dualmode.tensor import arange, concat, meshgrid, minimum, shape, stack, where
 from dualmode.vision.anchors import box_coder, distribute_fpn_proposals, prior_box
 from dualmode.vision.proposals import generate_proposals, matrix_nms
+from dualmode.vision.yolo import yolo_loss
 
 __all__ = [
     "ConvNormActivation",
@@ -42,6 +43,7 @@ __all__ = [
     "roi_align",
     "roi_pool",
     "yolo_box",
+    "yolo_loss",
 ]
 
 

@@ -20,14 +20,18 @@ from dualmode.fluid.layers.many_classes import *
 from dualmode.fluid.layers.metric_op import *
 from dualmode.fluid.layers.nn import *
 from dualmode.fluid.layers.products import *
+from dualmode.fluid.layers.proposals import *
 from dualmode.fluid.layers.readers import *
 from dualmode.fluid.layers.recurrent_blocks import *
 from dualmode.fluid.layers.reductions import *
 from dualmode.fluid.layers.sampling import *
 from dualmode.fluid.layers.sequence_lod import *
 from dualmode.fluid.layers.shaping import *
+from dualmode.fluid.layers.ssd import *
 from dualmode.fluid.layers.steps import *
+from dualmode.fluid.layers.targets import *
 from dualmode.fluid.layers.tensor import *
+from dualmode.fluid.layers.warped_regions import *
 from dualmode.foundation.exports import export_gathered as _export_gathered
 
 _export_gathered(globals())

@@ -6,18 +6,25 @@ from collections.abc import Sequence
 from typing import Any
 
 from dualmode.capture.lod import levels as lod
+from dualmode.capture.lod.boxes import by_image, detections
+from dualmode.core.dispatch import apply_many
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.nn import functional as F
+from dualmode.ops import polygons
+from dualmode.vision import early, proposals
 from dualmode.vision import ops as vision
-from dualmode.vision import proposals
 from dualmode.vision.early import anchor_generator, iou_similarity, precise_roi_pool
+from dualmode.vision.yolo import yolo_loss as yolov3_loss
 
 __all__ = [
     "anchor_generator",
     "box_coder",
+    "density_prior_box",
     "detection_output",
     "iou_similarity",
+    "locality_aware_nms",
+    "matrix_nms",
     "multiclass_nms",
     "prior_box",
     "prroi_pool",
@@ -25,6 +32,7 @@ __all__ = [
     "roi_align",
     "roi_pool",
     "yolo_box",
+    "yolov3_loss",
 ]
 
 
@@ -113,6 +121,26 @@ def prior_box(
     return vision.prior_box(input, image, *sizes, variance, flip, clip, steps, offset, min_max_aspect_ratios_order)
 
 
+def density_prior_box(
+    input: Tensor,
+    image: Tensor,
+    densities: Sequence[int] | None = None,
+    fixed_sizes: Sequence[float] | None = None,
+    fixed_ratios: Sequence[float] | None = None,
+    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    clip: bool = False,
+    steps: Sequence[float] = (0.0, 0.0),
+    offset: float = 0.5,
+    flatten_to_2d: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Default boxes of each size and ratio, tiled `density` times each way in each place, and their variances."""
+    if densities is None or fixed_sizes is None or fixed_ratios is None or len(densities) != len(fixed_sizes):
+        raise ValueError("density_prior_box needs fixed_ratios, and one of densities for each of fixed_sizes.")
+    options = variance, clip, steps, offset, flatten_to_2d
+    return early.density_prior_box(input, image, densities, fixed_sizes, fixed_ratios, *options)
+
+
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Any,
@@ -155,8 +183,65 @@ def multiclass_nms(
 ) -> Tensor:
     """Suppress overlapping boxes within each class. Each image's sequence has rows of class, score and box."""
     limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
-    rows, counts = proposals.multiclass_nms(bboxes, scores, *limits)
-    return lod.with_levels(rows, [lod.Level(counts, counts.max())])
+    return suppressed(bboxes, scores, limits, with_index=False)
+
+
+def suppressed(bboxes: Tensor, scores: Tensor, limits: tuple[Any, ...], with_index: bool) -> Any:
+    """The detections among images' or regions' boxes, or among polygons, and if asked their places there."""
+    width = bboxes._value.aval.shape[-1]
+    if scores.ndim == 3 and type(width) is int and width > 4 and not with_index:
+        return _among_polygons(bboxes, scores, limits, merges=False)
+    rows, index, counts = detections(bboxes, scores, None, limits, with_index)
+    return (
+        (by_image(rows, counts), by_image(index, counts))
+        if with_index and index is not None
+        else by_image(rows, counts)
+    )
+
+
+def _among_polygons(bboxes: Tensor, scores: Tensor, limits: tuple[Any, ...], merges: bool) -> Tensor:
+    keys = "min_score", "candidates", "most", "max_overlap", "normalized", "eta", "background"
+    return by_image(
+        *apply_many(polygons.polygon_nms, bboxes, scores, **dict(zip(keys, limits, strict=True)), merges=merges)
+    )
+
+
+def locality_aware_nms(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = -1,
+    name: str | None = None,
+) -> Tensor:
+    """`multiclass_nms`, after each run of overlapping neighbours has been merged into its mean, weighted by score."""
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
+    return _among_polygons(bboxes, scores, limits, merges=True)
+
+
+def matrix_nms(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Lower each score by the box's overlap with better ones, and keep the best, as rows of class, score and box."""
+    limits = score_threshold, post_threshold, nms_top_k, keep_top_k, use_gaussian, gaussian_sigma, background_label
+    rows, counts, index = proposals.matrix_nms(bboxes, scores, *limits, normalized, return_index=True)
+    assert counts is not None and index is not None
+    return (by_image(rows, counts), by_image(index, counts)) if return_index else by_image(rows, counts)
 
 
 def detection_output(
@@ -170,12 +255,12 @@ def detection_output(
     keep_top_k: int = 200,
     score_threshold: float = 0.01,
     nms_eta: float = 1.0,
-) -> Tensor:
+    return_index: bool = False,
+) -> Any:
     """SSD's detections: decode the offsets, take the softmax of the scores, and apply `multiclass_nms`."""
     boxes, chances = (
         box_coder(prior_box, prior_box_var, loc, "decode_center_size"),
         F.softmax(scores).transpose([0, 2, 1]),
     )
-    return multiclass_nms(
-        boxes, chances, score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label
-    )
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label
+    return suppressed(boxes, chances, limits, return_index)
