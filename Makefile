@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits one-op gpu serve bench bench-cold bench-predictor bench-serving
+.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits docstring-examples one-op gpu serve bench bench-cold bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -44,6 +44,9 @@ exported-ops: $(VENV)/.installed
 # TOOLKITS is a folder of their checkouts, and PADDLE_PYTHON has real Paddle. docs/compatibility.md has the versions.
 toolkits: $(VENV)/.installed
 	$(BIN)/python -m scripts.toolkits $(TOOLKITS) build/toolkits --paddle $(PADDLE_PYTHON) --python $(or $(TOOLKIT_PYTHON),$(BIN)/python) --table write
+
+docstring-examples: $(VENV)/.installed .peers/paddle/.installed
+	$(BIN)/python -m scripts.docstring_examples --paddle .peers/paddle/bin/python --cache build/docstring-examples
 
 one-op: $(VENV)/.installed .peers/paddle/.installed
 	$(BIN)/python -m scripts.one_op build/one-op --paddle 3.3 .peers/paddle/bin/python

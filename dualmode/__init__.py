@@ -29,6 +29,7 @@ from dualmode.tensor import *
 if _typing.TYPE_CHECKING:  # at run time each is imported on first use: see compat/deferred.py
     from dualmode import (
         amp,
+        audio,
         autograd,
         compat,
         dataset,

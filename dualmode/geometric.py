@@ -10,12 +10,13 @@ from dualmode.core.operands import number_attr, operand
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import INT64
-from dualmode.tensor import arange, concat, gather, unsqueeze, zeros
+from dualmode.tensor import arange, concat, gather, rand, unsqueeze, zeros
 from dualmode.tensor.scattering import put
 
 __all__ = [
     "reindex_graph",
     "reindex_heter_graph",
+    "sample_neighbors",
     "segment_max",
     "segment_mean",
     "segment_min",
@@ -23,6 +24,7 @@ __all__ = [
     "send_u_recv",
     "send_ue_recv",
     "send_uv",
+    "weighted_sample_neighbors",
 ]
 
 _MESSAGES = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
@@ -137,3 +139,49 @@ def reindex_graph(
     Gives each edge's source and destination in the new numbers, and the old id of each number.
     """
     return reindex_heter_graph(x, [neighbors], [count])
+
+
+def weighted_sample_neighbors(
+    row: Tensor,
+    colptr: Tensor,
+    edge_weight: Tensor | None,
+    input_nodes: Tensor,
+    sample_size: int = -1,
+    eids: Tensor | None = None,
+    return_eids: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """`sample_neighbors`, where each draw takes an edge in proportion to its weight."""
+    if return_eids and eids is None:
+        raise ValueError("return_eids=True needs `eids`, the id of each edge.")
+    nodes, bounds = input_nodes.flatten(), colptr.flatten().astype("int64")
+    starts = gather(bounds, nodes)
+    degrees = gather(bounds, nodes + 1) - starts
+    owners = arange(nodes.shape[0]).repeat_interleave(degrees)
+    ranks = arange(owners.shape[0]) - gather(degrees.cumsum() - degrees, owners)
+    edges = gather(starts, owners) + ranks
+    if sample_size >= 0:
+        # Each edge waits for an exponential time at its weight's rate, and each node takes its earliest.
+        waits = -rand([edges.shape[0]], "float64").log()
+        order = (waits if edge_weight is None else waits / gather(edge_weight.flatten(), edges)).argsort()
+        chosen = gather(order, gather(owners, order).argsort())[ranks < sample_size]
+        edges, degrees = gather(edges, chosen.sort()), degrees.clip(max=sample_size)
+    found = gather(row.flatten(), edges), degrees.astype("int32")
+    return (*found, gather(eids.flatten(), edges)) if return_eids and eids is not None else found
+
+
+def sample_neighbors(
+    row: Tensor,
+    colptr: Tensor,
+    input_nodes: Tensor,
+    sample_size: int = -1,
+    eids: Tensor | None = None,
+    return_eids: bool = False,
+    perm_buffer: Tensor | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """Up to `sample_size` neighbours of each node, where node i has `row[colptr[i] : colptr[i + 1]]`.
+
+    Gives them all in one vector, the count for each node, and with `return_eids` the ids of their edges.
+    """
+    return weighted_sample_neighbors(row, colptr, None, input_nodes, sample_size, eids, return_eids)

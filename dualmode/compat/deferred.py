@@ -37,8 +37,8 @@ GATHERED: dict[str, tuple[str, ...]] = {
 
 #: package -> the submodules that `import *` gives.
 SUBMODULES = {
-    "": "amp autograd compat device distributed distribution errors fft framework geometric hapi io jit linalg metric "
-    "nn onnx optimizer reader regularizer signal static tensor text utils version",
+    "": "amp audio autograd compat device distributed distribution errors fft framework geometric hapi io jit linalg "
+    "metric nn onnx optimizer reader regularizer signal static tensor text utils version",
     "vision": "datasets models ops transforms",
 }
 

@@ -21,8 +21,9 @@ MIRRORS: dict[str, tuple[str, ...]] = {
     **_each("metric", "metrics", "metric"),
     **_each(
         "distribution",
-        "bernoulli beta categorical dirichlet distribution gamma independent kl multinomial normal "
-        "transformed_distribution uniform",
+        "bernoulli beta binomial categorical cauchy chi2 continuous_bernoulli dirichlet distribution exponential gamma "
+        "geometric gumbel independent kl laplace lkj_cholesky lognormal multinomial multivariate_normal normal poisson "
+        "student_t transform transformed_distribution uniform",
         "distribution",
     ),
     **_each("vision.models", "mobilenetv1 mobilenetv2", "vision.models.mobilenet"),
@@ -32,6 +33,7 @@ MIRRORS: dict[str, tuple[str, ...]] = {
     **_each("fluid.layers", "control_flow nn ops tensor loss", "fluid.layers", "fluid.framework"),
     "fluid.unique_name": ("utils.unique_name",),
     "fluid.param_attr": ("fluid",),
+    "audio.features.layers": ("audio.features",),
     "callbacks": ("hapi.callbacks",),
     "base.framework": ("framework",),
     "utils.cpp_extension.cpp_extension": ("utils.cpp_extension",),
@@ -58,8 +60,10 @@ _LEGACY_OPS = (
 NAMES: dict[str, dict[str, str]] = {
     "": {
         "version": "__git_commit__=commit",
-        "": "as_tensor=to_tensor asarray=to_tensor",
+        "tensor.torch_creation": "as_tensor=asarray asarray",
         "amp": "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled",
+        "audio.functional.window": "bartlett_window blackman_window hamming_window hann_window kaiser_window",
+        "tensor.grids": "range=inclusive_range",
         "nn.functional": "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm",
         "device": "is_compiled_with_mlu=is_compiled_with_xpu",
     },
@@ -91,6 +95,9 @@ NAMES: dict[str, dict[str, str]] = {
         "framework.raw_ops": "LayerHelper",
         "framework.checks": _CHECKS,
     },
+    "compat": {"compat.torch_style": "equal max median min nanmedian seed slogdet sort split unique"},
+    "compat.nn.functional": {},
+    "compat.nn.transformer": {},
     "core": {"framework.core": "EOFException VarDesc is_compiled_with_cuda"},
     "device": {
         "": "get_rng_state manual_seed set_rng_state",
@@ -120,7 +127,10 @@ NAMES: dict[str, dict[str, str]] = {
     "framework.random": {
         "": "_manual_program_seed=seed get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"
     },
-    "incubate": {"geometric": "segment_max segment_mean segment_min segment_sum"},
+    "incubate": {
+        "geometric": "segment_max segment_mean segment_min segment_sum",
+        "incubate.optimizer": "LookAhead ModelAverage",
+    },
     "incubate.nn.layer.fused_dropout_add": {"incubate.nn": "FusedDropoutAdd"},
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_Pass"},
     "jit.dy2static": {},
@@ -133,7 +143,7 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "static": {"fluid.layers": "py_func", "fluid.optimizer": "ExponentialMovingAverage"},
     "static.nn": {"fluid.layers": "nce py_func"},
-    "tensor": {"": "Tensor create_parameter"},
+    "tensor": {"": "Tensor create_parameter", "tensor.creation": "create_tensor"},
     "utils.dlpack": {"": "from_dlpack to_dlpack"},
     "utils.lazy_import": {"utils": "try_import"},
 }

@@ -470,6 +470,7 @@ class TensorMethods:
     qr = _decompositions.qr
     quantile = _quantiles.quantile
     rad2deg = _pointwise.rad2deg
+    random_ = _random.random_
     rank = _attribute.rank
     ravel = _manipulation.ravel
     def real(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -487,6 +488,7 @@ class TensorMethods:
     requires_grad_ = _attribute.requires_grad_
     reshape = _manipulation.reshape
     def reshape_(self, *args: Any, **kwargs: Any) -> Any: ...
+    resize_ = _creation.resize_
     retain_grad = _differentiation.retain_grads
     retain_grads = _differentiation.retain_grads
     reverse = _reordering.flip
@@ -527,6 +529,7 @@ class TensorMethods:
     solve = _solvers.solve
     sort = _sorting.sort
     split = _splitting.split
+    split_with_sizes = _splitting.split_with_sizes
     def sqrt(self, *args: Any, **kwargs: Any) -> Any: ...
     def sqrt_(self, *args: Any, **kwargs: Any) -> Any: ...
     def square(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -1,5 +1,6 @@
 """Probability distributions, and transforms of them."""
 
+from dualmode.distribution.bounded import *
 from dualmode.distribution.continuous import *
 from dualmode.distribution.derived import *
 from dualmode.distribution.discrete import *

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Shape, parameters, sum_last
-from dualmode.tensor import zeros
+from dualmode.tensor import arange, concat, stack, zeros
 
 __all__ = [
+    "AbsTransform",
     "AffineTransform",
     "ChainTransform",
     "ExpTransform",
@@ -18,6 +19,9 @@ __all__ = [
     "PowerTransform",
     "ReshapeTransform",
     "SigmoidTransform",
+    "SoftmaxTransform",
+    "StackTransform",
+    "StickBreakingTransform",
     "TanhTransform",
     "Transform",
 ]
@@ -134,6 +138,94 @@ class TanhTransform(Transform):
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         return 2 * (math.log(2) - x.logaddexp(-x))
+
+
+class AbsTransform(Transform):
+    """`abs(x)`. It has two inverses, so `inverse` and `inverse_log_det_jacobian` give pairs."""
+
+    def _forward(self, x: Tensor) -> Tensor:
+        return abs(x)
+
+    def _inverse(self, y: Tensor) -> Any:
+        return -y, y
+
+    def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
+        raise NotImplementedError("AbsTransform is not one-to-one, so it has no change of volume.")
+
+    def inverse_log_det_jacobian(self, y: Tensor) -> Any:
+        return zeros([], y.dtype), zeros([], y.dtype)
+
+
+class SoftmaxTransform(Transform):
+    """The softmax of the last axis. `inverse` gives one of the inputs that have this result."""
+
+    _event_ranks = (1, 1)
+
+    def _forward(self, x: Tensor) -> Tensor:
+        return (x - x.logsumexp(-1, keepdim=True)).exp()
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return y.log()
+
+    def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
+        raise NotImplementedError("SoftmaxTransform is not one-to-one. Use StickBreakingTransform.")
+
+
+class StickBreakingTransform(Transform):
+    """From n numbers to n + 1 shares that sum to 1. Each number sets how much is taken of what is left."""
+
+    _event_ranks = (1, 1)
+
+    def forward_shape(self, shape: Shape) -> Shape:
+        return (*shape[:-1], shape[-1] + 1)
+
+    def inverse_shape(self, shape: Shape) -> Shape:
+        return (*shape[:-1], shape[-1] - 1)
+
+    @staticmethod
+    def _offsets(x: Tensor) -> Tensor:
+        """With these, zeros give equal shares."""
+        return arange(x.shape[-1], 0, -1).astype(x.dtype).log()
+
+    def _logs(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The logarithms of each share that is taken, and of what is then left."""
+        odds = x - self._offsets(x)
+        left = -odds.logaddexp(0).cumsum(-1)
+        return left + odds, left
+
+    def _forward(self, x: Tensor) -> Tensor:
+        taken, left = self._logs(x)
+        return concat([taken, left[..., -1:]], -1).exp()
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        left = y[..., 1:].flip(-1).cumsum(-1).flip(-1)
+        return y[..., :-1].log() - left.log() + self._offsets(left)
+
+    def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
+        taken, left = self._logs(x)
+        return taken.sum(-1) + left[..., -1]
+
+
+class StackTransform(Transform):
+    """One of `transforms` for each slice along `axis`."""
+
+    def __init__(self, transforms: Sequence[Transform], axis: int = 0) -> None:
+        self.transforms, self.axis = transforms, axis
+        self._event_ranks = max(each._event_ranks for each in transforms)
+
+    def _by_slice(self, x: Tensor, call: Callable[[Transform, Tensor], Tensor]) -> Tensor:
+        if len(slices := x.unbind(self.axis)) != len(self.transforms):
+            raise ValueError(f"There are {len(self.transforms)} transforms, for {len(slices)} slices.")
+        return stack([call(*pair) for pair in zip(self.transforms, slices, strict=True)], self.axis)
+
+    def _forward(self, x: Tensor) -> Tensor:
+        return self._by_slice(x, lambda each, part: each.forward(part))
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return self._by_slice(y, lambda each, part: each.inverse(part))
+
+    def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
+        return self._by_slice(x, lambda each, part: ChainTransform([each]).forward_log_det_jacobian(part))
 
 
 class ReshapeTransform(Transform):

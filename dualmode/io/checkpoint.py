@@ -121,6 +121,8 @@ def _stored(item: Any, place: str) -> Any:
         return item
     if isinstance(item, Tensor):
         return item.name, np.asarray(item.numpy())
+    if hasattr(item, "recursive_sequence_lengths"):  # a scope's DenseTensor, whose class is in a layer above
+        return np.array(item)
     if type(item) in containers.KINDS:
         stored = containers.mapped(lambda key, each: _stored(each, f"{place}[{key!r}]"), item)
         return containers.Pair(stored) if containers.is_named_array(stored) else stored

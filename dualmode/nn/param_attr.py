@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +18,7 @@ from dualmode.foundation import dtypes, legacy, names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.errors import NoValueError
 from dualmode.ir.graph import Aval
-from dualmode.nn.initializer import Constant, Initializer, XavierUniform, global_initializers
+from dualmode.nn.initializer import Assign, Constant, Initializer, XavierUniform, global_initializers
 
 
 class ParamAttr:
@@ -148,6 +150,9 @@ def _parameter(name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: A
     parameter.optimize_attr, parameter.do_model_average = {"learning_rate": attr.learning_rate}, attr.do_model_average
     if legacy.is_on and not attr.trainable and not isinstance(attr, Untrained):
         parameter.stop_gradient, parameter._is_held = state.mode.reads_stop_gradient_late, True
+    if isinstance(initializer, Assign) and initializer._array.size != math.prod(shape):
+        asked, shape = list(shape), initializer._array.shape
+        warnings.warn(f"{name} takes the shape of Assign's values, {list(shape)}, and not {asked}.", stacklevel=4)
     return create_state(name, shape, dtype, initializer, parameter)
 
 

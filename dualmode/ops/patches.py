@@ -34,10 +34,15 @@ def image_to_columns(
 
 def columns_by(pad: Pad, x: Array, *, window: tuple[int, int], strides: Any, padding: Any, dilations: Any) -> Array:
     check_rank(x.ndim, 2)
-    geometry = Geometry(strides, padding, dilations, (1, 1))
-    planes = x.reshape(math.prod(x.shape[:2]), *x.shape[2:], 1)
-    taps = jnp.stack(list(shifts_of_padded(pad(planes, geometry), window, geometry)), 1)
-    return taps.reshape(x.shape[0], x.shape[1] * math.prod(window), math.prod(taps.shape[2:]))
+    geometry, count = Geometry(strides, padding, dilations, (1, 1)), math.prod(x.shape[:2])
+    planes = pad(x.reshape(count, *x.shape[2:], 1), geometry)
+    # One axis at a time: XLA would store every shift of the whole window, and then the result as well.
+    across = jnp.stack(list(shifts_of_padded(planes, (1, window[1]), geometry._replace(strides=(1, strides[1])))), 1)
+    planes = across.reshape(count * window[1], *across.shape[2:])
+    down = list(shifts_of_padded(planes, (window[0], 1), geometry._replace(strides=(strides[0], 1))))
+    places = math.prod(down[0].shape[1:])
+    taps = jnp.stack([each.reshape(count, window[1], *each.shape[1:]) for each in down], 1)
+    return taps.reshape(x.shape[0], x.shape[1] * math.prod(window), places)
 
 
 @register("columns_to_image")

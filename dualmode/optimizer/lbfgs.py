@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -91,6 +92,7 @@ class LBFGS(Optimizer):
         #: Pairs of a move and the change of gradient that it caused, and the last move with the gradient before it.
         self._history: list[tuple[np.ndarray, np.ndarray]] = []
         self._last: tuple[np.ndarray, np.ndarray] | None = None
+        self._counts = collections.Counter(func_evals=0, n_iter=0)
 
     def _direction(self, gradient: np.ndarray) -> np.ndarray:
         if self._last is not None:
@@ -115,6 +117,7 @@ class LBFGS(Optimizer):
         def evaluate() -> tuple[float, np.ndarray]:
             with using(grad_enabled=True):
                 losses.append(closure())
+            self._counts["func_evals"] += 1
             return float(losses[-1]), _joined([np.zeros(p.shape) if p.grad is None else p.grad for p in parameters])
 
         def attempt(size: float) -> _Trial:
@@ -126,6 +129,7 @@ class LBFGS(Optimizer):
         for remaining in reversed(range(self.max_iter)):
             if np.abs(gradient).max() <= self.tolerance_grad:
                 break
+            self._counts["n_iter"] += 1
             point, direction = _joined(parameters), self._direction(gradient)
             start = _Trial(0.0, loss, float(gradient @ direction), gradient)
             size = self.get_lr() * (min(1.0, 1 / float(np.abs(gradient).sum())) if self._last is None else 1)
@@ -147,12 +151,13 @@ class LBFGS(Optimizer):
         raise NotImplementedError("LBFGS evaluates the loss several times, so it cannot minimize. Use step(closure).")
 
     def state_dict(self) -> dict[str, Any]:
-        """The history of moves."""
-        return {"state": {"history": list(self._history), "last": self._last}}
+        """The history of moves, and the counts of iterations and of calls of the closure."""
+        return {"state": {"history": list(self._history), "last": self._last, **self._counts}}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resume from a `state_dict`."""
         history, last = state_dict["state"]["history"], state_dict["state"]["last"]
+        self._counts = collections.Counter({key: state_dict["state"].get(key, 0) for key in self._counts})
         self._history = [(np.asarray(move), np.asarray(change)) for move, change in history]
         self._last = None if last is None else (np.asarray(last[0]), np.asarray(last[1]))
 

@@ -10,7 +10,7 @@ from dualmode.static.building import data, default_main_program, default_startup
 from dualmode.static.compiled import BuildStrategy, CompiledProgram, ExecutionStrategy
 from dualmode.static.differentiation import append_backward, gradients
 from dualmode.static.executor import Executor
-from dualmode.static.inference_io import load_inference_model, save_inference_model
+from dualmode.static.inference_io import load_inference_model, normalize_program, save_inference_model
 from dualmode.static.persistence import load, load_program_state, save, set_program_state
 from dualmode.static.placement import cpu_places, cuda_places, device_guard, name_scope
 from dualmode.static.program import Block, Operator, Program

@@ -80,6 +80,13 @@ def save_inference_model(
         write_at_prefix(model, path_prefix, format)
 
 
+def normalize_program(
+    program: Program, feed_vars: Tensor | Sequence[Tensor], fetch_vars: Tensor | Sequence[Tensor]
+) -> Program:
+    """A copy in test mode, with only the ops and inputs that `fetch_vars` need."""
+    return program.clone(for_test=True)._prune(fetch_vars)
+
+
 def as_program(model: SavedModel) -> list[Any]:
     """`[program, feed names, fetch variables]`, with the weights put into the global scope."""
     method: Method = model.require_method("forward")

@@ -1,5 +1,7 @@
 """Functions on tensors. Most are methods of Tensor as well, and all are also at the top of the package."""
 
+import sys as _sys
+
 from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.tensor import conversion, covariance, differentiation, indexing, old_members
 from dualmode.tensor.arithmetic import *
@@ -28,13 +30,16 @@ from dualmode.tensor.repeating import *
 from dualmode.tensor.scans import *
 from dualmode.tensor.scattering import *
 from dualmode.tensor.selection import *
+from dualmode.tensor.size import *
 from dualmode.tensor.slicing import *
 from dualmode.tensor.solvers import *
 from dualmode.tensor.sorting import *
 from dualmode.tensor.special import *
 from dualmode.tensor.splitting import *
 from dualmode.tensor.stacking import *
+from dualmode.tensor.torch_creation import CallablePackage as _CallablePackage
 from dualmode.tensor.unary import *
 
 _equip(globals())
 _export_gathered(globals())
+_sys.modules[__name__].__class__ = _CallablePackage

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,13 @@ for _make in (zeros, ones, empty):
     bind(f"new_{_make.__name__}", _like_own_dtype(_make))
 
 
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """An empty tensor, to be the output of `assign`."""
+    tensor = zeros([0], dtype)
+    tensor._name, tensor.persistable = name or tensor._name, persistable
+    return tensor
+
+
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of a tensor, array, list or number, written to `output` if there is one. Gradients flow through it."""
     if isinstance(x, Tensor) or _has_run_time_parts(x):
@@ -169,6 +177,15 @@ def fill_(x: Tensor, value: Any) -> Tensor:
 def zero_(x: Tensor) -> Tensor:
     """Set every element to zero."""
     return fill_(x, 0)
+
+
+@method
+def resize_(x: Tensor, shape: Any, fill_zero: bool = False, name: str | None = None) -> Tensor:
+    """Take any shape, keeping the first elements. New ones are always zeros."""
+    sizes = sizes_attr(shape)
+    kept = x.flatten()[: math.prod(sizes)]
+    added = zeros([math.prod(sizes) - kept.shape[0]], x.dtype)
+    return aliasing.overwrite(x, clone(apply(shaping.concat, kept, added, axis=0).reshape(sizes)))
 
 
 @method

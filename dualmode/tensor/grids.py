@@ -69,6 +69,18 @@ def arange(
 
 
 @factory
+def inclusive_range(
+    start: Any = 0, end: Any = None, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`paddle.range`: like `arange`, but `end` may be included, and the default dtype is the float one."""
+    start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
+    if is_fixed(step) and step == 0:
+        raise ValueError("The step of range must not be 0.")
+    bounds = operand(start, dtypes.FLOAT64), operand(step, dtypes.FLOAT64)
+    return apply(grids.arange, *bounds, count=math.floor((end - start) / step) + 1, dtype=dtype_name(dtype))
+
+
+@factory
 def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """`num` evenly spaced numbers, both ends included."""
     ends = operand(start, dtypes.FLOAT64), operand(stop, dtypes.FLOAT64)

@@ -117,19 +117,21 @@ def _finished(
     """`pin_memory` changes no result: JAX stages its own transfers."""
     if device is not None:
         result = result.to(device=device)
-    if out is not None:
-        result = _written(out, result)
+    result = written(out, result)
     if requires_grad:
         result.stop_gradient = False
     return result
 
 
-def _written(out: Any, result: Any) -> Any:
+def written(out: Any, result: Any) -> Any:
+    """`result`, after it is stored in `out`, which is a tensor, one for each result, or None."""
+    if out is None:
+        return result
     if not isinstance(result, Tensor):
         if not isinstance(out, Sequence) or len(out) != len(result):
             raise TypeError(f"`out` must be a tuple of {len(result)} tensors, one for each result.")
         for pair in zip(out, result, strict=True):
-            _written(*pair)
+            written(*pair)
         return result
     if not isinstance(out, Tensor):
         raise TypeError(f"`out` must be a tensor, not a {type(out).__name__}.")

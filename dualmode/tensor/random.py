@@ -13,6 +13,7 @@ from dualmode.core.random import restore_stream, stream_position
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.foundation.dtypes import DTypeLike, dtype_name, numpy_dtype
+from dualmode.foundation.limits import finfo, iinfo
 from dualmode.ops import sampling
 from dualmode.ops.registry import Op
 from dualmode.tensor.binding import method
@@ -237,7 +238,16 @@ def geometric_(x: Tensor, probs: Any, name: str | None = None) -> Tensor:
 @method
 def bernoulli_(x: Tensor, p: Any = 0.5, name: str | None = None) -> Tensor:
     """Fill with ones with probability `p`, and otherwise zeros."""
-    return _refill(x, bernoulli(floating(x), p))
+    return _refill(x, bernoulli(floating(x), p.clip(0, 1) if isinstance(p, Tensor) else p))
+
+
+@method
+def random_(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor:
+    """Fill with whole numbers from [from_, to), from [0, from_), or from all that the dtype holds from 0 on."""
+    if to is None:
+        most = round(2 / finfo(x.dtype).eps) if x.is_floating_point() else iinfo(x.dtype).max
+        from_, to = 0, from_ or most
+    return _refill(x, randint(from_, to, x.shape))
 
 
 def get_rng_state(device: Any = None) -> list[np.ndarray]:

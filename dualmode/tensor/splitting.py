@@ -37,6 +37,12 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = Non
 
 
 @method
+def split_with_sizes(x: Tensor, split_sizes: Any, dim: int = 0) -> list[Tensor]:
+    """Cut into pieces of the listed sizes."""
+    return split(x, list(split_sizes), dim)
+
+
+@method
 def chunk(x: Tensor, chunks: int, axis: Any = 0, name: str | None = None) -> list[Tensor]:
     """Cut into `chunks` equal pieces."""
     return split(x, chunks, axis)

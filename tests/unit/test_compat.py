@@ -162,6 +162,6 @@ def test_special_random_and_compat_hold_paddles_names(without_alias):
     np.testing.assert_allclose(expm1(x).numpy(), np.expm1(x.numpy()), rtol=1e-6)
     np.testing.assert_allclose(logsumexp(x).numpy(), np.log(np.exp(x.numpy()).sum()), rtol=1e-6)
     np.testing.assert_allclose(softmax(x, dim=0).numpy(), np.exp(x.numpy()) / np.exp(x.numpy()).sum(), rtol=1e-6)
-    for name in ("special.erf", "random.randn", "compat.sort", "compat.nn"):
+    for name in ("special.erf", "random.randn", "compat.argsort"):
         with pytest.raises(AttributeError, match=f"dualmode lacks paddle.{name}"):
             operator.attrgetter(name)(dualmode)

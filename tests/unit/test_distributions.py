@@ -99,3 +99,46 @@ def test_transforms_invert_and_report_their_slope(make):
 def test_an_unknown_divergence_raises():
     with pytest.raises(NotImplementedError, match="register_kl"):
         D.kl_divergence(D.Normal(0, 1), D.Cauchy(0, 1))
+
+
+@pytest.mark.parametrize("p", [0.2, 0.498, 0.5005, 0.9])
+def test_a_continuous_bernoulli_agrees_with_quadrature(p):
+    x = (np.arange(2000) + 0.5) / 2000
+    density, other = (each**x * (1 - each) ** (1 - x) for each in (p, 0.7))
+    density, other, own = density / density.mean(), other / other.mean(), D.ContinuousBernoulli(p)
+    mean, below = np.mean(x * density), density[:600].sum() / 2000
+    found = own.mean, own.variance, own.entropy(), own.cdf(0.3), own.icdf(below), own.prob(x[7])
+    expected = mean, np.mean((x - mean) ** 2 * density), -np.mean(density * np.log(density)), below, 0.3, density[7]
+    assert [each.item() for each in found] == pytest.approx(expected, abs=1e-5)
+    divergence = own.kl_divergence(D.ContinuousBernoulli(0.7)).item()
+    assert divergence == pytest.approx(np.mean(density * np.log(density / other)), abs=1e-5)
+
+
+@pytest.mark.slow
+def test_lkj_correlations_follow_their_beta_law():
+    factors = D.LKJCholesky(3, 2.0).sample([3000]).numpy()
+    matrices = factors @ factors.swapaxes(1, 2)
+    np.testing.assert_allclose(matrices.diagonal(0, 1, 2), 1, atol=1e-5)
+    assert stats.kstest(matrices[:, 2, 1], stats.beta(2.5, 2.5, -1, 2).cdf).statistic < 0.04
+    pair = D.LKJCholesky(2, 3.0).log_prob(paddle.to_tensor([[1, 0], [0.6, 0.8]]))
+    assert pair.item() == pytest.approx(stats.beta(3, 3, -1, 2).logpdf(0.6), abs=1e-5)
+    # The 3x3 correlation matrices fill a volume of pi ** 2 / 2.
+    assert D.LKJCholesky(3).log_prob(paddle.eye(3)).item() == pytest.approx(-np.log(np.pi**2 / 2), abs=1e-5)
+
+
+def test_stick_breaking_has_the_volume_of_its_slopes():
+    transform, x = D.StickBreakingTransform(), paddle.to_tensor([0.3, -1.0, 2.0], "float64")
+    np.testing.assert_allclose(transform(0 * x), 0.25)
+    np.testing.assert_allclose(transform.inverse(transform(x)), x)
+    slopes = (transform(x + 1e-7 * paddle.eye(3, dtype="float64")) - transform(x)).numpy()[:, :3] / 1e-7
+    assert transform.forward_log_det_jacobian(x).item() == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-5)
+
+
+def test_transforms_of_slices_and_those_with_many_inverses():
+    x = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+    stacked = D.StackTransform([D.ExpTransform(), D.AffineTransform(1.0, 2.0)], 1)
+    np.testing.assert_allclose(stacked(x), [[np.e, 5], [np.e**3, 9]], rtol=1e-6)
+    np.testing.assert_allclose(stacked.inverse(stacked(x)), x, rtol=1e-6)
+    np.testing.assert_allclose(stacked.forward_log_det_jacobian(x), [[1, np.log(2)], [3, np.log(2)]], rtol=1e-6)
+    np.testing.assert_allclose(D.SoftmaxTransform()(x.log())[1], [3 / 7, 4 / 7], rtol=1e-6)
+    assert [each.tolist() for each in D.AbsTransform().inverse(x[0])] == [[-1, -2], [1, 2]]

@@ -71,7 +71,7 @@ def adaptive_log_softmax_with_loss(
     ends = [head_weight.shape[1] - len(tail_weights)]
     for _, widen in tail_weights:
         ends.append(ends[-1] + widen.shape[1])
-    if list(cutoffs) != ends:
+    if list(cutoffs) not in (ends, ends[:-1]):
         raise ValueError(f"These weights make clusters that end at {ends}, not at {list(cutoffs)}.")
     if input.ndim != label.ndim + 1 or label.ndim > 1:
         raise ValueError("The input must be [N, features] for labels of [N], or [features] for one label.")

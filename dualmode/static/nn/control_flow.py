@@ -6,15 +6,16 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from dualmode.autograd import PyLayer
 from dualmode.capture import flow
 from dualmode.capture.merging import conflict_in, present
 from dualmode.capture.places import Place
-from dualmode.core.context import Mode, state
+from dualmode.core.context import Mode, state, using
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.tensor import equal
 
-__all__ = ["case", "cond", "switch_case", "while_loop"]
+__all__ = ["case", "cond", "static_pylayer", "switch_case", "while_loop"]
 
 Branch = Callable[[], Any]
 
@@ -90,3 +91,22 @@ def while_loop(
     else:
         flow.capture_loop(flow.truth(test()), test, turn, [Place(carried, "loop_vars", "a loop variable")])
     return list(arguments())
+
+
+def static_pylayer(
+    forward_fn: Callable[..., Any],
+    inputs: Sequence[Tensor],
+    backward_fn: Callable[..., Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """`forward_fn(*inputs)`. `backward_fn` turns its results' gradients into the inputs'; without one they get none."""
+    if backward_fn is None:
+        with using(grad_enabled=False):
+            results = forward_fn(*inputs)
+        return nests.map_leaves(lambda each: each.detach() if isinstance(each, Tensor) else each, results)
+
+    class StaticPyLayer(PyLayer):
+        forward = staticmethod(lambda ctx, *args: forward_fn(*args))
+        backward = staticmethod(lambda ctx, *gradients: backward_fn(*gradients))
+
+    return StaticPyLayer.apply(*inputs)

@@ -3,6 +3,8 @@
 from dualmode.foundation.exports import export_gathered as _export_gathered
 from dualmode.vision.models.alexnet import *
 from dualmode.vision.models.densenet import *
+from dualmode.vision.models.googlenet import *
+from dualmode.vision.models.inceptionv3 import *
 from dualmode.vision.models.lenet import *
 from dualmode.vision.models.mobilenet import *
 from dualmode.vision.models.mobilenetv3 import *

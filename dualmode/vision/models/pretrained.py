@@ -36,6 +36,8 @@ MD5_SUMS = {
     "shufflenet_v2_x1_5": "faced5827380d73531d0ee027c67826d",
     "shufflenet_v2_x2_0": "cd3dddcd8305e7bcd8ad14d1c69a5784",
     "shufflenet_v2_swish": "adde0aa3b023e5b0c94a68be1c394b84",
+    "inception_v3": "649a4547c3243e8b59c656f41fe330b8",
+    "GoogLeNet_pretrained": "80c06f038e905c53ab32c40eca6e26ae",
     "AlexNet_pretrained": "7f0f9f737132e02732d75a1459d98a43",
     "DenseNet121_pretrained": "db1b239ed80a905290fd8b01d3af08e4",
     "DenseNet161_pretrained": "62158869cb315098bd25ddbfd308a853",

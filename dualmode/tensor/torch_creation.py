@@ -1,0 +1,40 @@
+"""`to_tensor` under PyTorch's names, one of which is this package's own."""
+
+from __future__ import annotations
+
+import types
+from typing import Any
+
+from dualmode.core.tensor import Tensor
+from dualmode.foundation.dtypes import DTypeLike
+from dualmode.tensor.creation import to_tensor
+from dualmode.tensor.factories import factory
+
+
+@factory
+def asarray(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: Any = None,
+    stop_gradient: bool = True,
+    *,
+    copy: bool | None = None,
+) -> Tensor:
+    """`to_tensor`, which always copies, with the keywords `device` and `requires_grad` too."""
+    if copy is False:
+        raise ValueError("asarray always copies. Leave out copy=False.")
+    return to_tensor(data, dtype, place, stop_gradient)
+
+
+class CallablePackage(types.ModuleType):
+    """Makes `paddle.tensor(data)` work. `pin_memory` changes no result."""
+
+    def __call__(
+        self,
+        data: Any,
+        dtype: DTypeLike | None = None,
+        device: Any = None,
+        requires_grad: bool = False,
+        pin_memory: bool = False,
+    ) -> Tensor:
+        return to_tensor(data, dtype, device, not requires_grad)
