@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,8 +21,16 @@ Size = Any  # an int, or one of JAX's dimension expressions, which have no publi
 
 _scope = export.SymbolicScope()
 _numbers = itertools.count()
+_NAME = re.compile(r"\bs\d+")
 _abbreviations: BoundedCache[str, Size] = BoundedCache(4096)
 _assumed: contextvars.ContextVar[list[Size] | None] = contextvars.ContextVar("assumed", default=None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pattern:
+    """An expression over unknown sizes, with a format field for each."""
+
+    text: str
 
 
 def unknown() -> Size:
@@ -71,6 +81,24 @@ def simplified(size: Size) -> Size:
         return int(size)
     text = str(size)
     return _abbreviations.obtain(text, unknown) if "(" in text else size
+
+
+class Renaming:
+    """Numbers unknown sizes as they are met, so that what was found out about some holds for any others."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, int] = {}
+
+    def pattern(self, size: Size) -> Any:
+        """A Pattern for an unknown size. Anything else is left as it is."""
+        if not is_unknown(size):
+            return size
+        return Pattern(_NAME.sub(lambda name: f"{{{self._names.setdefault(name[0], len(self._names))}}}", str(size)))
+
+    def size(self, pattern: Pattern | int) -> Size:
+        if not isinstance(pattern, Pattern):
+            return int(pattern)
+        return simplified(export.symbolic_shape(pattern.text.format(*self._names), scope=_scope)[0])
 
 
 def describe(shape: Iterable[Size]) -> str:

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
@@ -17,7 +17,19 @@ from dualmode.ir.graph import Attrs, Aval, attr_leaves, map_attrs
 from dualmode.ir.lowering import KERNEL_ERRORS, NotStageable, Stage, evaluate, explain
 from dualmode.ops.registry import Op
 
+#: The sizes that the unknown ones were given, and the results then.
+_Trials = list[tuple[list[int], tuple[Aval, ...]]]
+
+
+class _Finding(NamedTuple):
+    """An op's results at unknown sizes: the pattern of each one's shape with its dtype, or else trials."""
+
+    patterns: Sequence[tuple[tuple[Any, ...], Any]]
+    trials: _Trials
+
+
 _traced: BoundedCache[Any, tuple[Aval, ...]] = BoundedCache(8192)
+_findings: BoundedCache[Any, _Finding] = BoundedCache(8192)
 
 
 def trace_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
@@ -53,29 +65,64 @@ def forecast(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
             pass
     if op.shapes is not None:
         return declared_shapes(op, avals, attrs)
-    try:
-        return _trace(op, avals, attrs)
-    except Exception:  # kernels need only work on concrete sizes, and may fail in any way on others
-        return _probe(op, avals, attrs, unknowns)
+    renaming = sizes.Renaming()
+    key = op, *map_attrs(renaming.pattern, (tuple((aval.shape, aval.dtype) for aval in avals), attrs))
+
+    def investigate() -> _Finding:
+        try:
+            outputs = _evaluated(op, avals, attrs)
+        except Exception:  # kernels need only work on concrete sizes, and may fail in any way on others
+            return _Finding((), _probe(op, avals, attrs, unknowns))
+        return _Finding([(tuple(map(renaming.pattern, each.shape)), each.dtype) for each in outputs], [])
+
+    found = investigate() if op.drive else _findings.obtain(key, investigate)
+    if found.trials:
+        return _generalise(found.trials, unknowns)
+    return tuple(Aval(tuple(map(renaming.size, shape)), dtype) for shape, dtype in found.patterns)
 
 
 def _like_scalars(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
-    """Where nothing is broadcast, one trace on scalars gives the dtypes for every shape. Empty if that fails."""
-    shapes = {aval.shape for aval in avals if aval.shape}
+    """One trace on scalars gives the dtypes for every shape. Empty if that fails, or the shapes do not broadcast."""
+    shape = _broadcast([aval.shape for aval in avals])
     with contextlib.suppress(*KERNEL_ERRORS):
-        if len(shapes) == 1 and not _unknowns((), attrs):
+        if shape and not _unknowns((), attrs):
             scalars = _trace(op, [Aval((), aval.dtype) for aval in avals], attrs)
-            return tuple(Aval(next(iter(shapes)), each.dtype) for each in scalars)
+            return tuple(Aval(shape, each.dtype) for each in scalars)
     return ()
+
+
+def _broadcast(shapes: Sequence[tuple[sizes.Size, ...]]) -> tuple[sizes.Size, ...] | None:
+    """An unknown size is expected to equal the sizes that it meets."""
+    found = []
+    for met in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        fixed = {size for size in met if not sizes.is_unknown(size)} - {1}
+        if len(fixed) > 1:
+            return None
+        found.append([1, *filter(sizes.is_unknown, met), *fixed][-1])
+    return tuple(reversed(found))
+
+
+def _evaluated(op: Op, avals: Sequence[Aval], attrs: Attrs) -> Sequence[jax.ShapeDtypeStruct]:
+    errors: list[Exception] = []
+
+    def kernel(*arguments: Any) -> Any:
+        try:
+            return evaluate(op, arguments, attrs, Stage())[0]
+        except Exception as error:  # JAX would tidy its traceback, which takes longer than the trace
+            errors.append(error)
+            return ()
+
+    memory.keep_freed_memory()  # this is the first use of JAX in most programs
+    with jax.enable_x64(True):
+        outputs = jax.eval_shape(kernel, *(jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals))
+    if errors:
+        raise errors.pop()
+    return outputs
 
 
 def _trace(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
     def trace() -> tuple[Aval, ...]:
-        memory.keep_freed_memory()  # this is the first use of JAX in most programs
-        inputs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
-        with jax.enable_x64(True):
-            outputs = jax.eval_shape(lambda *arguments: evaluate(op, arguments, attrs, Stage())[0], *inputs)
-        return tuple(Aval(tuple(map(sizes.simplified, each.shape)), each.dtype) for each in outputs)
+        return tuple(Aval(tuple(map(sizes.simplified, x.shape)), x.dtype) for x in _evaluated(op, avals, attrs))
 
     # An entry for an op that owns blocks would keep whole models alive.
     return trace() if op.drive else _traced.obtain((op, tuple(avals), attrs), trace)
@@ -86,13 +133,13 @@ def _unknowns(avals: Sequence[Aval], attrs: Attrs) -> list[sizes.Size]:
     return list(dict.fromkeys(filter(sizes.is_unknown, everything)))
 
 
-def _probe(op: Op, avals: Sequence[Aval], attrs: Attrs, unknowns: list[sizes.Size]) -> tuple[Aval, ...]:
-    """Trace at concrete sizes and see which sizes of the results move.
+def _probe(op: Op, avals: Sequence[Aval], attrs: Attrs, unknowns: list[sizes.Size]) -> _Trials:
+    """Trace at concrete sizes, to see which sizes of the results move.
 
     A wrong guess is safe: whatever Python reads of a forecast is checked when the graph runs.
     """
     errors: list[Exception] = []
-    trials: list[tuple[list[int], tuple[Aval, ...]]] = []
+    trials: _Trials = []
 
     def attempt(values: list[int]) -> bool:
         chosen = dict(zip(unknowns, values, strict=True))
@@ -121,7 +168,7 @@ def _probe(op: Op, avals: Sequence[Aval], attrs: Attrs, unknowns: list[sizes.Siz
         for pair in itertools.combinations(tied, 2):
             vary(pair, 2 * base)
     vary(range(count), 2)
-    return _generalise(trials, unknowns)
+    return trials
 
 
 def _likely_sizes(avals: Sequence[Aval], attrs: Attrs) -> Iterator[int]:
@@ -131,7 +178,7 @@ def _likely_sizes(avals: Sequence[Aval], attrs: Attrs) -> Iterator[int]:
     yield from dict.fromkeys([48, *fixed, 840, 4, 2, 1, *products[:12], math.prod(fixed), sum(fixed) or 1])
 
 
-def _generalise(trials: list[tuple[list[int], tuple[Aval, ...]]], unknowns: list[sizes.Size]) -> tuple[Aval, ...]:
+def _generalise(trials: _Trials, unknowns: list[sizes.Size]) -> tuple[Aval, ...]:
     first = trials[0][1]
     ranks = [aval.ndim for aval in first]
     alike = [(values, outputs) for values, outputs in trials if [aval.ndim for aval in outputs] == ranks]

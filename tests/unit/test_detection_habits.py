@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import dualmode as dm
+from dualmode.foundation import sizes
+from dualmode.ir import inference
+from dualmode.ir.graph import Aval
+from dualmode.ops import shaping
 from dualmode.static import InputSpec
 from dualmode.vision import ops
 
@@ -21,9 +25,9 @@ def test_proposals_are_exported(tmp_path, options):
     corners = generator.uniform(0, 8, (2, 2, 3, 2))
     anchors = dm.to_tensor(np.concatenate([corners, corners + 9], -1), "float32")
 
-    def propose(scores, deltas, sizes):
+    def propose(scores, deltas, images):
         limits = {"pre_nms_top_n": 9, "min_size": 4, "return_rois_num": True, **options}
-        return ops.generate_proposals(scores, deltas, sizes, anchors, dm.ones_like(anchors), **limits)
+        return ops.generate_proposals(scores, deltas, images, anchors, dm.ones_like(anchors), **limits)
 
     specs = [InputSpec([None, 3, 2, 2]), InputSpec([None, 12, 2, 2]), InputSpec([None, 2])]
     for format in ("paddle", "dualmode"):
@@ -64,3 +68,26 @@ def test_suppression_of_many_boxes_with_tied_scores(most, eta):
     given = dm.to_tensor(boxes[None]), dm.to_tensor(scores[None])
     found = dm._C_ops.multiclass_nms3(*given, None, 0.1, 170, most, 0.7, True, eta, -1)[0]
     np.testing.assert_array_equal(found, np.float32(sorted(best, key=lambda row: row[0])))
+
+
+def test_open_sizes_are_broadcast_without_a_search(monkeypatch):
+    monkeypatch.setattr(inference, "_probe", None)
+
+    def overlap(first, second, limits):
+        return dm.where(first > second, first, limits)
+
+    specs = [InputSpec([None, 1, None]), InputSpec([None, 3, None]), InputSpec([4])]
+    (result,) = dm.jit.to_static(overlap, specs).outputs
+    assert list(result.shape) == [-1, 3, 4]
+
+
+def test_an_op_is_not_traced_again_for_other_open_sizes(monkeypatch):
+    def forecasts():
+        rows, columns = sizes.unknown(), sizes.unknown()
+        given = [Aval((rows, 3), np.dtype("float32")), Aval((2 * columns, 3), np.dtype("float32"))]
+        return inference.forecast(shaping.concat, given, (("axis", 0),))[0].shape, (rows + 2 * columns, 3)
+
+    forecasts()
+    monkeypatch.setattr(inference, "_evaluated", None)
+    found, wanted = forecasts()
+    assert found == wanted

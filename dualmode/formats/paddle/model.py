@@ -39,8 +39,8 @@ def _blaming(file: Path) -> Iterator[None]:
         raise FileFormatError(f"Cannot load {file}: its contents are damaged or malformed ({error!r}).") from error
 
 
-def read(file: Path, params_file: Path | None = None) -> SavedModel:
-    """Translate the program in `file`. Call it in eager mode."""
+def read(file: Path, params_file: Path | None = None, trains: bool = True) -> SavedModel:
+    """Translate the program in `file`, for training too if `trains`. Call it in eager mode."""
     with _blaming(file):
         file_limits.require("a length", file.stat().st_size, file_limits.PROGRAM_BYTES)
         data = file.read_bytes()
@@ -59,7 +59,7 @@ def read(file: Path, params_file: Path | None = None) -> SavedModel:
         differences = accidents.found_in(program)
     if differences:
         warn_at_user_line(f"{file} will not answer exactly as in the Paddle that saved it: {'; '.join(differences)}.")
-    if any("training" in found.parameters for found in map(table.find, program.main.walk()) if found is not None):
+    if trains and any("training" in found.parameters for found in filter(None, map(table.find, program.main.walk()))):
         try:
             method.variants["train"] = _capture(program, tensors, state, training=True)
         except (Unsupported, FileFormatError, CaptureError) as error:

@@ -35,7 +35,7 @@ def read_back(model: Model) -> checking.Runner:
         for name, data in _contents(model, program.name, weights.name).items():
             Path(folder, name).write_bytes(data)
         try:
-            function = reader.read(program, weights).exportable()
+            function = reader.read(program, weights, trains=False).exportable()
         except (FileFormatError, NotImplementedError) as error:
             raise ExportError(f"Nothing was written, because the model cannot be read back. {error}") from error
     return lambda arrays: checking.answers(function, arrays)
