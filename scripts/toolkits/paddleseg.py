@@ -11,12 +11,14 @@ from scripts.toolkits.jobs import Job
 
 CLASSES, SIDE, STEPS = 3, 64, 6
 OHEM = {"type": "OhemCrossEntropyLoss", "min_kept": 1000}
+#: At 1e-4, an untrained STDC on pictures this small magnifies rounding past the tolerance within three steps.
+WARM_UP = {"learning_rate": 1e-6, "warmup_start_lr": 5e-7, "warmup_iters": 2}
 
 #: The toolkit's config, what overrides it, and more options for training. Each backbone is the smallest of its kind.
 MODELS = {
     "PP-LiteSeg": (
         "pp_liteseg/pp_liteseg_stdc1_cityscapes_1024x512_scale0.5_160k.yml",
-        {"loss": {"types": [OHEM] * 3}, "lr_scheduler": {"learning_rate": 1e-4, "warmup_iters": 2}},
+        {"loss": {"types": [OHEM] * 3}, "lr_scheduler": WARM_UP},
         [],
     ),
     "DeepLabV3+": (
