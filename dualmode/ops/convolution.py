@@ -9,6 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.foundation.sizes import at_least, is_unknown
 from dualmode.ops.layouts import along, channel_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Op, register
 from dualmode.ops.row_rules import on_features
@@ -117,15 +118,20 @@ def conv_transpose_by(
         reach = (window[axis] - 1) * dilations[axis]
         least = (spatial[axis] - 1) * strides[axis] + reach + 1 - before - after
         extra = output_padding[axis] if output_size is None else output_size[axis] - least
-        if not 0 <= extra < max(strides[axis], dilations[axis]):
+        most = max(strides[axis], dilations[axis]) - 1
+        if not (at_least(extra, 0) and at_least(most, extra)):
             raise ValueError(
                 f"output_size or output_padding asks for {least + extra} along spatial axis {axis}, but this input "
-                f"and stride allow only {least} to {least + max(strides[axis], dilations[axis]) - 1}."
+                f"and stride allow only {least} to {least + most}."
             )
-        pads.append((reach - before, reach - after + extra))
+        # A convolution's padding must be numbers, so an open size is cut from the largest that it can be.
+        pads.append((reach - before, reach - after + (most if output_size and is_unknown(extra) else extra)))
     grouped = jnp.flip(weight, range(2, weight.ndim)).reshape(groups, -1, *weight.shape[1:])
     weight = grouped.swapaxes(1, 2).reshape(-1, grouped.shape[1], *window)
     y = convolve(x, weight, Geometry((1,) * len(window), tuple(pads), dilations, strides), groups)
+    for axis, size in zip(spatial_axes(y, channels_last), output_size or (), strict=False):
+        if y.shape[axis] != size:
+            y = jnp.take(y, jnp.arange(size), axis)
     return _finished(y, bias, channels_last)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import dualmode as paddle
+import dualmode.nn.functional as F
 from dualmode.inference import Config, create_predictor
 
 
@@ -80,3 +81,20 @@ def test_the_hooks_of_flops_fill_a_layers_buffers(capsys):
     assert "[30] [8] [5, 3] [5, 2]" in " ".join(capsys.readouterr().out.split())
     with pytest.raises(ValueError, match="4 columns"):
         table.add_row([1])
+
+
+def test_a_decoder_returns_to_an_open_size(tmp_path):
+    weight = np.arange(4, dtype="float32").reshape(1, 1, 2, 2)
+
+    def decoded(x):
+        pooled, positions = F.max_pool2d(x, 2, return_mask=True)
+        grown = F.conv2d_transpose(pooled, paddle.to_tensor(weight), stride=2, output_size=x.shape[2:])
+        return F.max_unpool2d(pooled, positions, 2, output_size=x.shape) + grown
+
+    paddle.jit.save(
+        decoded, tmp_path / "m", [paddle.static.InputSpec([None, 1, None, None])], format="paddle", check=False
+    )
+    x = np.arange(2 * 5 * 4, dtype="float32").reshape(2, 1, 5, 4)
+    wanted = np.zeros_like(x)
+    wanted[..., :4, :] = np.kron(x[..., 1::2, 1::2], weight + np.array([[0, 0], [0, 1]]))
+    np.testing.assert_array_equal(paddle.jit.load(tmp_path / "m")(paddle.to_tensor(x)), wanted)

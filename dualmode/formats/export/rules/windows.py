@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export import formulas
+from dualmode.formats.export import control, formulas
 from dualmode.formats.export.rules.reductions import widened
 from dualmode.formats.export.rules.table import writes
 from dualmode.formats.export.values import Dim, Value
@@ -180,6 +180,18 @@ def _max_pool_with_mask(x: Value, *, window: Any, strides: Any, padding: Any, ce
     space, pads = ops.sizes(x)[2:], _margins(x, window, strides, _declared(x, window, strides, padding), ceil_mode)
     tables = map(_sliding_table, space, window, strides, pads)
     return _largest(x, [ops.clamp(table, 0, size - 1) for table, size in zip(tables, space, strict=True)])
+
+
+@writes("max_unpool", checks=True)
+def _max_unpool(x: Value, positions: Value, *, window: Any, strides: Any, padding: Any, sizes: Any) -> Value:
+    batch, channels, *space = ops.sizes(x)
+    axes = zip(space, window, strides, padding, strict=True)
+    sizes = sizes or [(size - 1) * stride + width - sum(pad) for size, width, stride, pad in axes]
+    area, positions = ops.product(sizes), ops.cast(positions, np.int64)
+    control.require((positions >= 0) & (positions < area), "max_unpool was given an index outside its output")
+    starts = ops.reshape(ops.arange(batch * channels) * area, [batch, channels, *[1] * len(space)])
+    placed = ops.scatter(ops.full([batch * channels * area], 0, x.dtype), ops.ravel(starts + positions), ops.ravel(x))
+    return ops.reshape(placed, [batch, channels, *sizes])
 
 
 def _adaptive_table(size: Dim, count: Dim) -> tuple[Value, Value]:
