@@ -73,6 +73,10 @@ class GradScaler:
     def _scale(self) -> Tensor:  # training scripts log this
         return state.mode.constant(np.array([self._factor], np.float32))
 
+    @property
+    def _cache_found_inf(self) -> bool:  # trainers ask this whether the last step was skipped
+        return self._found_inf
+
     def scale(self, var: Tensor) -> Tensor:
         """`var` times the scale, in at least 32 bits."""
         if not self._enable:

@@ -111,6 +111,9 @@ NAMES: dict[str, dict[str, str]] = {
         "distributed.fleet_utils": "fused_allreduce_gradients obtain_optimizer_parameters_list"
     },
     "distributed.fleet.utils.log_util": {"distributed.fleet_utils": "logger"},
+    "distributed.fleet.utils.mix_precision_utils": {
+        "distributed.fleet_utils": "MixPrecisionLayer MixPrecisionOptimizer=unwrapped MixPrecisionScaler=unwrapped"
+    },
     "distributed.parallel.parallel_helper": {"distributed": "_is_parallel_ctx_initialized=is_initialized"},
     "fluid.dygraph.dygraph_to_static": {"jit": "ProgramTranslator"},
     "fluid.dygraph.dygraph_to_static.program_translator": {"jit": "ProgramTranslator StaticFunction"},

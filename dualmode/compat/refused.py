@@ -6,7 +6,6 @@ Toolkits import these at the top of files that also hold what does work. A name 
 
 _SPLIT = "dualmode has no tensor, sequence or pipeline parallelism. Set those degrees to 1, and use data parallelism."
 _SHARDED = "dualmode has no sharded tensors or optimizers. Use data parallelism."
-_MAIN_GRAD = "it serves hybrid parallelism. Use amp.decorate(level='O2'), which keeps float32 master weights."
 _SERVERS = "dualmode has no parameter servers. Use fleet.init(is_collective=True)."
 _FUSED = "it is a fused kernel for one vendor's devices. Turn off the option that selects it: XLA fuses plain layers."
 _QUANTISED = "dualmode has no quantisation in training. Train in floating point, and quantise with `dualmode convert`."
@@ -51,7 +50,6 @@ REFUSED: dict[str, dict[str, str]] = {
     f"{_FLEET}.meta_parallel.sharding.group_sharded_stage3": {_SHARDED: "GroupShardedStage3"},
     f"{_FLEET}.meta_parallel.sharding.group_sharded_utils": {_SHARDED: "GroupShardedScaler"},
     f"{_FLEET}.model": {_SPLIT: "PipelineParallel TensorParallel"},
-    f"{_FLEET}.utils.mix_precision_utils": {_MAIN_GRAD: "MixPrecisionLayer MixPrecisionOptimizer MixPrecisionScaler"},
     f"{_FLEET}.utils.sequence_parallel_utils": {
         _SPLIT: "AllGatherOp ColumnSequenceParallelLinear GatherOp ReduceScatterOp RowSequenceParallelLinear ScatterOp "
         "mark_as_sequence_parallel_parameter register_sequence_parallel_allreduce_hooks"

@@ -8,9 +8,12 @@ from typing import Any
 
 from dualmode.core import gradients
 from dualmode.core.context import using
+from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.distributed.groups import ranks_of
 from dualmode.distributed.parallel import averaged
+from dualmode.foundation import dtypes
+from dualmode.nn import Layer
 
 logger = logging.getLogger("dualmode.fleet")
 
@@ -31,3 +34,28 @@ def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:
     """An optimizer's parameters in one list, even if it was given groups."""
     entries = optimizer._parameter_list
     return [each for entry in entries for each in (entry["params"] if isinstance(entry, dict) else [entry])]
+
+
+class MixPrecisionLayer(Layer):
+    """Holds the gradients of the model's 16-bit parameters in float32. They are in `grad`, and not in `main_grad`."""
+
+    def __init__(self, layers: Layer, dtype: str = "float16") -> None:
+        super().__init__()
+        self._layers = layers
+        for parameter in layers.parameters():
+            if parameter._edge is not None and dtype_of(parameter) in (dtypes.FLOAT16, dtypes.BFLOAT16):
+                parameter._edge.gradient_dtype = dtypes.FLOAT32
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self._layers(*inputs, **kwargs)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return self._layers.set_state_dict(*args, **kwargs)
+
+
+def unwrapped(optimizer_or_scaler: Any) -> Any:
+    """The object itself, which takes the float32 gradients of a MixPrecisionLayer as they are."""
+    return optimizer_or_scaler

@@ -74,7 +74,9 @@ def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false:
 
 @cond.infers
 def _cond_shapes(*inputs: Any, if_true: Graph, if_false: Graph) -> Any:
-    return [_forecast(*pair) for pair in zip(if_true.outputs, if_false.outputs, strict=True)]
+    # Where one path has a number and the other a tensor of one element, what follows must expect the tensor.
+    pairs = zip(if_true.outputs, if_false.outputs, strict=True)
+    return [_forecast(*sorted(pair, key=lambda atom: -atom.aval.ndim)) for pair in pairs]
 
 
 def _drive_cond(host: Any, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from dualmode.amp.auto_cast import amp_state
+from dualmode.distributed.fleet.utils import mix_precision_utils
 
 import dualmode as dm
 from dualmode.errors import FileFormatError
@@ -53,6 +54,51 @@ def test_a_trainers_arguments_are_saved_as_a_plain_pickle(tmp_path):
     assert pickle.loads(file.read_bytes()) == Arguments(0.1)
     with pytest.raises(FileFormatError, match="Arguments"):
         dm.load(file)
+
+
+def test_a_missing_key_is_warned_of_in_the_words_that_loaders_filter():
+    with pytest.warns(UserWarning, match="bias is not found in the provided dict"):
+        dm.nn.Linear(1, 1).set_state_dict({"weight": dm.ones([1, 1])})
+
+
+def test_a_scaler_tells_whether_its_last_step_was_skipped():
+    layer, scaler = dm.nn.Linear(1, 1), dm.amp.GradScaler()
+    optimizer = dm.optimizer.SGD(0.1, layer.parameters())
+    for value, is_skipped in ((np.inf, True), (1.0, False)):
+        scaler.scale(layer(dm.full([1, 1], value))).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.clear_grad()
+        assert scaler._cache_found_inf == is_skipped
+
+
+def test_mixed_precision_gradients_add_up_in_float32():
+    layer = dm.amp.decorate(dm.nn.Linear(1, 1), level="O2", dtype="bfloat16")
+    wrapped = mix_precision_utils.MixPrecisionLayer(layer, dtype="bfloat16")
+    for value in (256, 1):
+        wrapped(dm.full([1, 1], value, "bfloat16")).backward()
+    assert layer.weight.grad.item() == 257 and list(wrapped.state_dict()) == ["weight", "bias"]
+    mix_precision_utils.MixPrecisionOptimizer(optimizer := dm.optimizer.SGD(0.1, layer.parameters())).clear_grad()
+    assert optimizer._parameter_list[0].grad.item() == 0
+
+
+def test_shapes_with_open_sizes_are_compared_when_the_model_runs():
+    def attend(x, mask):
+        if mask.shape != [x.shape[0], 1, x.shape[1]]:
+            raise ValueError("The mask does not fit.")
+        return x * 2 if tuple(x.shape) == (x.shape[1], x.shape[0]) else x
+
+    static = dm.jit.to_static(attend, [dm.static.InputSpec([None, None]), dm.static.InputSpec([None, 1, None])])
+    assert static(dm.ones([2, 2]), dm.ones([2, 1, 2])).sum().item() == 8
+    assert static(dm.ones([2, 3]), dm.ones([2, 1, 3])).sum().item() == 6
+    with pytest.raises(ValueError, match="does not fit"):
+        static(dm.ones([2, 3]), dm.ones([2, 1, 4])).numpy()
+
+
+def test_a_tensor_of_one_element_clamped_by_numbers_is_still_a_count():
+    static = dm.jit.to_static(lambda x, k: dm.topk(x, min(max(k, 1), x.shape[-1]))[0], full_graph=True)
+    for k, wanted in ((0, [3]), (2, [3, 2]), (9, [3, 2, 1])):
+        assert static(dm.to_tensor([1.0, 3.0, 2.0]), dm.to_tensor([k])).tolist() == wanted
 
 
 def test_gather_in_one_trainer():

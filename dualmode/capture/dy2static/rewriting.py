@@ -10,6 +10,8 @@ from dualmode.capture.dy2static.jumps import RESULT, lower_jumps
 from dualmode.capture.dy2static.syntax import PREFIX, RUNTIME, bound_names, deferred, in_scope, parsed, runtime_call
 
 _SEES_ITS_FRAME = {"locals", "eval", "exec"}
+#: The comparisons that the runtime has its own functions for.
+_COMPARISONS = {ast.Eq: "equal", ast.NotEq: "unequal", ast.In: "is_in", ast.NotIn: "is_not_in"}
 
 
 def can_rewrite(function: Any) -> bool:
@@ -201,14 +203,16 @@ class _Rewriter(ast.NodeTransformer):
         if _is_none_test(node):
             test = runtime_call("is_none", node, self.unchecked(node.left))
             return test if isinstance(node.ops[0], ast.Is) else runtime_call("negation", node, test)
+        if len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq)):
+            return runtime_call(_COMPARISONS[type(node.ops[0])], node, *map(self.visit, [node.left, *node.comparators]))
         if _binds(node) or (len(node.ops) == 1 and not isinstance(node.ops[0], (ast.In, ast.NotIn))):
             return self.generic_visit(node)
         links: list[ast.expr] = []
         for operator, operand in zip(node.ops, node.comparators, strict=True):
             comparison = parsed("lambda a, b: a < b", node).value
             comparison.body.ops = [operator]
-            if isinstance(operator, (ast.In, ast.NotIn)):
-                comparison = parsed(f"{RUNTIME}.{'is_in' if isinstance(operator, ast.In) else 'is_not_in'}", node).value
+            if type(operator) in _COMPARISONS:
+                comparison = parsed(f"{RUNTIME}.{_COMPARISONS[type(operator)]}", node).value
             links += [comparison, deferred(self.visit(operand))]
         return runtime_call("compare", node, self.visit(node.left), *links)
 

@@ -13,6 +13,7 @@ from dualmode.capture.flow import branch, negation, truth
 from dualmode.capture.merging import Perhaps
 from dualmode.core.context import state
 from dualmode.core.frame import Frame
+from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
@@ -64,6 +65,21 @@ def compare(left: Any, comparison: Callable[[Any, Any], Any], operand: Thunk, *l
     right = operand()
     result = comparison(left, right)
     return and_(result, lambda: compare(right, *links)) if links else result
+
+
+def equal(left: Any, right: Any) -> Any:
+    """`left == right`. Python would compare two shapes by asking for the truth of each pair of sizes."""
+    is_pair = any(type(left) is kind and type(right) is kind for kind in (list, tuple))
+    if not is_pair or len(left) != len(right) or not any(type(each) is Symbolic for each in (*left, *right)):
+        return left == right
+    answers = [truth(a is b or equal(a, b)) for a, b in zip(left, right, strict=True)]
+    is_refuted = any(answer is False for answer in answers)
+    return not is_refuted and functools.reduce(operator.and_, answers)
+
+
+def unequal(left: Any, right: Any) -> Any:
+    is_pair = type(left) in (list, tuple) and type(right) is type(left)
+    return negation(equal(left, right)) if is_pair else left != right
 
 
 def is_in(value: Any, container: Any) -> Any:

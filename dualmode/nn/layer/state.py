@@ -34,7 +34,9 @@ def load(
     for path, tensor in targets.items():
         key = path if use_structured_name else tensor.name
         if key not in state_dict:
-            warn_at_user_line(f"{key} is not in the state dict, so it keeps its value.")
+            warn_at_user_line(
+                f"{key} is not found in the provided dict, so it keeps its value."
+            )  # toolkits filter by this
             missing.append(key)
             continue
         source = state_dict[key]
