@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import math
 import pickle
 import subprocess
 import sys
@@ -99,6 +100,11 @@ def test_a_tensor_of_one_element_clamped_by_numbers_is_still_a_count():
     static = dm.jit.to_static(lambda x, k: dm.topk(x, min(max(k, 1), x.shape[-1]))[0], full_graph=True)
     for k, wanted in ((0, [3]), (2, [3, 2]), (9, [3, 2, 1])):
         assert static(dm.to_tensor([1.0, 3.0, 2.0]), dm.to_tensor([k])).tolist() == wanted
+
+
+def test_a_logarithm_of_an_open_size_takes_a_base():
+    static = dm.jit.to_static(lambda x: x * math.ceil(math.log(x.shape[0] / 2, 2)), [dm.static.InputSpec([None])])
+    assert [static(dm.ones([size]))[0].item() for size in (4, 5, 17)] == [1, 2, 4]
 
 
 def test_gather_in_one_trainer():

@@ -211,11 +211,19 @@ def _product(*arguments: Any, **options: Any) -> Any:
     return np.prod(*arguments, **options)
 
 
+@_replaces(math.log)
+def _log(*arguments: Any) -> Any:
+    if not _any_dynamic(arguments):
+        return math.log(*arguments)
+    logarithms = [Symbolic._of(T.log(scalar(number(each), dtypes.FLOAT64))) for each in arguments]
+    return functools.reduce(operator.truediv, logarithms)  # the second is of the base
+
+
 for _function in (builtins.min, builtins.max):
     _replaces(_function)(functools.partial(_extreme, _function))
 _replaces(any)(functools.partial(_quantifier, True))
 _replaces(all)(functools.partial(_quantifier, False))
-for _name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh"):
+for _name in ("sqrt", "exp", "log2", "log10", "sin", "cos", "tanh"):
     _on_numbers(getattr(math, _name), getattr(T, _name))
 for _name in ("sqrt", "exp", "log", "log2", "ceil", "floor"):
     _on_numbers(getattr(np, _name), getattr(T, _name))
