@@ -7,6 +7,7 @@ import os
 import pickle
 import tarfile
 import threading
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +154,24 @@ def test_a_model_has_paddles_size_and_scores_each_image(name):
     scores = net(paddle.static.data("x", [2, 1, 28, 28] if name == "LeNet" else [2, 3, 64, 64]))
     assert list(scores.shape) == [2, net.num_classes]
     assert sum(np.prod(each.shape) for each in net.parameters()) == SIZES[name]
+
+
+#: The side of an image, and the scores that Paddle 3.3.1 gives it with the weights below.
+RECORDED_SCORES = {
+    "googlenet": (224, [[3.26402, 4.10122, -1.06992], [1.66687, 0.61032, -1.31967], [0.15969, -3.12681, 5.69383]]),
+    "inception_v3": (80, [[0.00363995, -0.01223319, 0.00510124]]),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RECORDED_SCORES)
+def test_an_inception_model_gives_paddles_scores(name):
+    (side, expected), net = RECORDED_SCORES[name], getattr(models, name)(num_classes=3)
+    net.eval()
+    for key, weight in net.state_dict().items():
+        if weight.ndim > 1:
+            drawn = np.random.default_rng(zlib.crc32(key.encode())).random(weight.shape, "float32") - 0.5
+            fan = np.prod(weight.shape[1:] if weight.ndim > 2 else weight.shape[:1])
+            weight.set_value((drawn * (20 / fan) ** 0.5).astype("float32"))
+    scores = net(paddle.to_tensor(np.random.default_rng(0).random((1, 3, side, side), "float32")))
+    np.testing.assert_allclose(np.reshape(np.array(scores), (-1, 3)), expected, rtol=2e-4)
