@@ -28,7 +28,8 @@ class SignAndLog(NamedTuple):
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the shapes and all the elements are equal. The dtypes may differ."""
-    return bool(T.equal_all(*promoted(input, other)))
+    input, other = promoted(input, other)
+    return bool(T.equal_all(input, other))
 
 
 def seed() -> int:

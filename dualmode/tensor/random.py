@@ -147,7 +147,7 @@ def randperm(n: Any, dtype: DTypeLike = "int64", name: str | None = None) -> Ten
 
 
 @method
-def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
+def bernoulli(x: Tensor, p: float | Tensor | None = None, name: str | None = None) -> Tensor:
     """Ones with the probabilities in `x`, or with probability `p`, and otherwise zeros."""
     return apply(sampling.bernoulli, x if p is None else full_like(x, 0) + p)
 

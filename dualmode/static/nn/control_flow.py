@@ -104,9 +104,10 @@ def static_pylayer(
         with using(grad_enabled=False):
             results = forward_fn(*inputs)
         return nests.map_leaves(lambda each: each.detach() if isinstance(each, Tensor) else each, results)
+    rule = backward_fn
 
     class StaticPyLayer(PyLayer):
         forward = staticmethod(lambda ctx, *args: forward_fn(*args))
-        backward = staticmethod(lambda ctx, *gradients: backward_fn(*gradients))
+        backward = staticmethod(lambda ctx, *gradients: rule(*gradients))
 
     return StaticPyLayer.apply(*inputs)
