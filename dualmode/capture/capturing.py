@@ -16,7 +16,7 @@ from dualmode.core.function import FunctionFrame
 from dualmode.core.spec import HintedSpec, InputSpec, open_aval
 from dualmode.core.tensor import Parameter, Tensor, snapshot
 from dualmode.foundation import nests
-from dualmode.foundation.errors import CaptureError
+from dualmode.foundation.errors import CaptureError, ShapeError
 from dualmode.foundation.sites import user_site
 from dualmode.nn.layer.layers import Layer
 
@@ -71,6 +71,16 @@ def capture(
     if not has_built:
         freezing.warn_of_counters(before, changes)
     return variant
+
+
+def or_with_squeezes(attempt: Callable[[], Variant]) -> Variant:
+    """Code for one image at a time squeezes an open batch axis, and then its shapes fit only if that axis goes."""
+    try:
+        return attempt()
+    except ShapeError:
+        with contextlib.suppress(Exception), using(squeezes_open_axes=True):
+            return attempt()
+        raise
 
 
 def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: dict[Place, Any]) -> None:

@@ -145,6 +145,8 @@ class ThreadState(threading.local):
     convert: Callable[[Any], Any] | None = None
     #: A capture that fails now is replaced by an eager call, so it need not settle for an error at run time.
     may_run_eagerly = False
+    #: An open axis that `squeeze` names is taken to have size 1, and the graph checks that it has.
+    squeezes_open_axes = False
     #: Compile each sequence of eager ops whole the first time, as a warm loop would have it.
     fuses_at_once = False
     #: False runs what `to_static` has made as the plain eager code that it was.

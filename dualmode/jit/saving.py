@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.capture import signatures
-from dualmode.capture.capturing import capture, in_mode, stand_ins
+from dualmode.capture.capturing import capture, in_mode, or_with_squeezes, stand_ins
 from dualmode.capture.conversion import converter
 from dualmode.capture.results import ordered_by_key
 from dualmode.capture.signatures import Export
@@ -206,7 +206,7 @@ def _capture_method(export: Export, layer: Layer | None, trains: bool) -> Method
             made = capture(frame, lambda: export.run(arguments), layer, export.function, convert=convert)
         return ordered_by_key(Variant(made.function, made.results, convert.calls))
 
-    method = Method(signatures.with_slots(export.specs), {"eval": variant(training=False)})
+    method = Method(signatures.with_slots(export.specs), {"eval": or_with_squeezes(lambda: variant(training=False))})
     if layer is not None and trains:
         try:
             method.variants["train"] = variant(training=True)

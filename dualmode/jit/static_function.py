@@ -15,9 +15,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dualmode.capture import signatures
-from dualmode.capture.capturing import capture, stand_ins
+from dualmode.capture.capturing import capture, or_with_squeezes, stand_ins
 from dualmode.capture.conversion import converter
 from dualmode.capture.recorded_call import RecordedCall
+from dualmode.capture.variants import Variant
 from dualmode.core.context import Mode, eagerly, state, using
 from dualmode.core.feeds import checked_input
 from dualmode.core.function import Function, FunctionFrame
@@ -128,11 +129,14 @@ class StaticFunction:
         training = self._layer is not None and self._layer.training
         if training not in self._declared_functions:
             export = signatures.Export.positional(self._function, self._function, self._input_spec)
-            with eagerly():
+
+            def attempt() -> Variant:
                 frame = FunctionFrame()
                 arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
-                made = capture(frame, lambda: export.run(arguments), self._layer, self._function, convert=converter())
-            self._declared_functions[training] = made.function
+                return capture(frame, lambda: export.run(arguments), self._layer, self._function, convert=converter())
+
+            with eagerly():
+                self._declared_functions[training] = or_with_squeezes(attempt).function
         return self._declared_functions[training]
 
     def _captured_for(self, args: Any, kwargs: Any) -> Function:

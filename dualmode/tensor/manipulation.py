@@ -12,6 +12,7 @@ from dualmode.core.aliasing import as_view, overwrite, reread
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, number_attr, promoted, sizes_attr
+from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.foundation import legacy
@@ -112,7 +113,14 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
 @method
 def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
     """A view without the given axes, or any axes, of size 1."""
-    return apply(shaping.squeeze, x, axes=None if axis is None else sizes_attr(axis) or None)
+    axes = None if axis is None else sizes_attr(axis) or None
+    if state.squeezes_open_axes and axes and x.ndim and is_fixed(*axes):
+        named = {axis_of(x, each) for each in axes}
+        ones = [1 if at in named and (not is_fixed(size) or size == 1) else None for at, size in enumerate(x.shape)]
+        message = "the model was captured for an axis of size 1 here, which `squeeze` drops."
+        apply(essentials.expect_shape, x, shape=tuple(ones), message=message)
+        return x[tuple(0 if one else slice(None) for one in ones)]
+    return apply(shaping.squeeze, x, axes=axes)
 
 
 @method

@@ -91,3 +91,14 @@ def test_an_op_is_not_traced_again_for_other_open_sizes(monkeypatch):
     monkeypatch.setattr(inference, "_evaluated", None)
     found, wanted = forecasts()
     assert found == wanted
+
+
+def test_code_for_one_image_is_saved_with_an_open_batch(tmp_path):
+    def areas(masks):
+        return dm.concat([masks.squeeze([0]).sum([1, 2]), dm.zeros([1])])
+
+    dm.jit.save(areas, tmp_path / "model", [InputSpec([None, 2, None, None])])
+    saved = dm.jit.load(tmp_path / "model")
+    assert saved(dm.ones([1, 2, 3, 5])).tolist() == [15, 15, 0]
+    with pytest.raises(ValueError, match="size 1"):
+        saved(dm.ones([2, 2, 3, 5])).tolist()
