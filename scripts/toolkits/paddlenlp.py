@@ -1,4 +1,7 @@
-"""PaddleNLP 2.8.1. It is a library with no tools of its own, so the scripts in `nlp/` are what its users write."""
+"""PaddleNLP 2.8.1. It is a library with no tools of its own, so the scripts in `nlp/` are what its users write.
+
+It needs `huggingface_hub==0.25.2` and `datasets==3.6.0`, since it imports names that later releases lack.
+"""
 
 import functools
 import random
@@ -16,7 +19,7 @@ def write_data(folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]) + "\n")
     generator = random.Random(0)
-    for name, count in (("train", 48), ("dev", 12)):
+    for name, count in (("train", 96), ("dev", 12)):
         labels = [generator.randrange(2) for _ in range(count)]
         texts = [generator.choices(WORDS[label * 25 :][:30], k=generator.randint(4, 12)) for label in labels]
         lines = [f"{' '.join(text)}\t{label}\n" for text, label in zip(texts, labels, strict=True)]
@@ -37,7 +40,8 @@ def jobs(root, work):
     def tuning(title, name):
         options = ["--output_dir", "{out}", "--device", "cpu", "--report_to", "none", "--disable_tqdm", "true"]
         options += ["--per_device_train_batch_size", "8", "--learning_rate", "1e-3", "--weight_decay", "0.01"]
-        options += ["--num_train_epochs", "2", "--warmup_steps", "2", "--logging_steps", "1", "--save_steps", "8"]
+        # One epoch, since Trainer does not restore the order of a later one.
+        options += ["--num_train_epochs", "1", "--warmup_steps", "2", "--logging_steps", "1", "--save_steps", "8"]
         commands = {
             step: [SCRIPTS / "fine_tune.py", "--model", name, "--step", step, "--data", data, *options]
             for step in STEPS

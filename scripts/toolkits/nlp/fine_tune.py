@@ -11,7 +11,7 @@ from paddlenlp import transformers
 from paddlenlp.data import DataCollatorForSeq2Seq, DataCollatorWithPadding
 from paddlenlp.datasets import load_dataset
 from paddlenlp.peft import LoRAConfig, LoRAModel
-from paddlenlp.trainer import PdArgumentParser, Trainer, TrainingArguments
+from paddlenlp.trainer import PdArgumentParser, Trainer, TrainingArguments, get_last_checkpoint
 
 
 @dataclasses.dataclass
@@ -85,7 +85,7 @@ def resume():
     """The steps after the checkpoint must repeat those of the first run, dropout included."""
     first = json.loads((out / "trainer_state.json").read_text())["log_history"]
     trainer = trainer_of(new_model())
-    trainer.train(resume_from_checkpoint=True)
+    trainer.train(resume_from_checkpoint=get_last_checkpoint(out))
     losses = [[each["loss"] for each in log if "loss" in each] for log in (first, trainer.state.log_history)]
     print("first run, resumed run:", *losses, sep="\n")
     np.testing.assert_allclose(*losses, rtol=1e-4)
