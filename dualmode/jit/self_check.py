@@ -32,12 +32,13 @@ def check(
     unchecked = {}
     for name, export in exports.items():
         comparison = _Comparison(data, name, export, methods[name], layer)
-        compared = list(map(comparison.on_first_valid, made_up.trials(export.specs)))
-        if examples is not None and name == "forward":
-            arguments = {**export.specs, **dict(zip(export.specs, examples, strict=False))}
-            comparison.calls = 2
-            comparison.compare(arguments, comparison.answers(comparison.eager, arguments))
-        elif not any(compared):
+        given = examples if name == "forward" else None
+        # A tape keeps every intermediate result, which is gigabytes for a decoder. Few models need one in eval mode.
+        if not any(node.op.is_gradient for node in methods[name].variants["eval"].function.graph.walk()):
+            with contextlib.suppress(Exception):  # it was captured with a tape, so the verdict with one is what counts
+                if comparison.on_all(given, keeps_tape=False):
+                    continue
+        if not comparison.on_all(given, keeps_tape=True):
             unchecked[name] = comparison.rejection
     return unchecked
 
@@ -53,6 +54,18 @@ class _Comparison:
         self.rejection = ""
         #: A second call shows state that Python carries from one to the next. One input is enough for that.
         self.calls = 2
+        self.keeps_tape = True
+
+    def on_all(self, examples: Any, keeps_tape: bool) -> bool:
+        """Compare on made-up inputs and on the examples. False if there is no input that eager accepts."""
+        self.calls, self.keeps_tape, specs = 2, keeps_tape, self.export.specs
+        compared = list(map(self.on_first_valid, made_up.trials(specs)))
+        if examples is None:
+            return any(compared)
+        arguments = {**specs, **dict(zip(specs, examples, strict=False))}
+        self.calls = 2
+        self.compare(arguments, self.answers(self.eager, arguments))
+        return True
 
     @contextlib.contextmanager
     def undone(self) -> Iterator[None]:
@@ -62,7 +75,7 @@ class _Comparison:
         Mode.eager.flush()
         held = [(each._value, each._edge, each._stop) for each in map(Mode.eager.current, tensors)]
         try:
-            with in_mode(self.layer, False), using(grad_enabled=True, converts=False):
+            with in_mode(self.layer, False), using(grad_enabled=self.keeps_tape, converts=False):
                 yield
         finally:
             with contextlib.suppress(Exception):

@@ -1,4 +1,7 @@
-"""PaddleOCR 2.10: its checkout, at commit 28657d4, and its wheel, which both Pythons need."""
+"""PaddleOCR 2.10: its checkout, at commit 28657d4, and its wheel, which both Pythons need.
+
+Its crops for detection need NumPy older than 2.4, with Paddle as with dualmode.
+"""
 
 import functools
 from pathlib import Path

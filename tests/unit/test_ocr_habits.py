@@ -35,3 +35,28 @@ def test_a_loaded_model_s_dict_keeps_its_own_order_and_its_writes():
     found = loaded(x)
     assert list(found) == ["sum", "rows", "mixed"]
     assert [found["sum"].item(), found["rows"], found["mixed"]["a"].item(), found["mixed"][0].item()] == [42, 2, 30, 10]
+
+
+def test_a_decoder_is_checked_without_a_tape_of_its_steps(capsys):
+    class Decoder(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.score = paddle.nn.Linear(2, 2)
+
+        def forward(self, x):
+            for _ in range(3):
+                x = self.score(x)
+            if paddle.in_dynamic_mode():
+                print("free" if x.stop_gradient else "taped")
+            return x
+
+    paddle.jit.save(Decoder(), "model", [paddle.static.InputSpec([None, 2])])
+    assert set(capsys.readouterr().out.split()) == {"free"}
+
+
+def test_a_model_that_asks_whether_gradients_are_on_is_checked_as_it_was_captured():
+    def scaled(x):
+        return x * (2 if paddle.is_grad_enabled() else 3)
+
+    paddle.jit.save(scaled, "model", [paddle.static.InputSpec([1])])
+    assert paddle.jit.load("model")(paddle.ones([1])).item() == 2
