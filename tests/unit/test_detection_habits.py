@@ -102,3 +102,16 @@ def test_code_for_one_image_is_saved_with_an_open_batch(tmp_path):
     assert saved(dm.ones([1, 2, 3, 5])).tolist() == [15, 15, 0]
     with pytest.raises(ValueError, match="size 1"):
         saved(dm.ones([2, 2, 3, 5])).tolist()
+
+
+def test_boxes_are_split_by_a_list_with_a_size_for_each_image(tmp_path):
+    def sums(rows, counts):
+        pieces = rows.split([int(count) for count in counts])
+        return dm.stack([piece.sum() for piece in pieces])
+
+    dm.jit.save(sums, tmp_path / "model", [InputSpec([6, 2]), InputSpec([None], "int64")], check=False)
+    saved, rows = dm.jit.load(tmp_path / "model"), dm.arange(12.0).reshape([6, 2])
+    assert saved(rows, dm.to_tensor([1, 0, 5])).tolist() == [1, 0, 65]
+    assert saved(rows, dm.to_tensor([-1, 1])).tolist() == [45, 21]
+    with pytest.raises(ValueError, match="do not add up"):
+        saved(rows, dm.to_tensor([1, 2])).tolist()

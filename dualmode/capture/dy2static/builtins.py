@@ -153,13 +153,13 @@ def _list(*arguments: Any) -> Any:
 
 
 @_replaces(sum)
-def _sum(items: Any, start: Any = 0) -> Any:
+def total(items: Any, start: Any = 0) -> Any:
     if not isinstance(items, TensorList):
         return sum(items, start)
-    total = flow.branch(
+    summed = flow.branch(
         items, lambda: items._joined(0, stacks=True)[0].sum(0, items._dtype), lambda: scalar(0, items._dtype)
     )
-    return start + (Symbolic._of(total) if items._holds_numbers else total)
+    return start + (Symbolic._of(summed) if items._holds_numbers else summed)
 
 
 def _extreme(function: Any, *arguments: Any, **options: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,8 +16,10 @@ from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
+from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
+from dualmode.tensor import split
 
 __all__ = ["branch", "negation", "present", "truth"]
 
@@ -37,6 +40,8 @@ def callee(function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, Tensor) and getattr(function, "__name__", "") == "item":
         return lambda *at: builtins.number(owner[at] if len(at) > 1 else owner.flatten()[at[0]] if at else owner)
+    if inspect.isroutine(function) and inspect.unwrap(function) is inspect.unwrap(split):
+        return _split if owner is None else functools.partial(_split, owner)
     function = freezing.unless_unseeded(function)
     return function if state.convert is None else state.convert(function)
 
@@ -153,6 +158,28 @@ def comprehend(iterable: Any, parts: Callable[[Any], Sequence[Sequence[Thunk]]])
 
     for_(iterable, lambda each: add(*parts(each)[0]), lambda: False)
     return present(results)
+
+
+def _split(*args: Any, **kwargs: Any) -> Any:
+    """`split`, whose list of sizes may have a length that is known only at run time."""
+    if not any(isinstance(resolved(each), TensorList) for each in (*args, *kwargs.values())):
+        return split(*args, **kwargs)
+    return _split_by_list(*args, **kwargs)
+
+
+def _split_by_list(x: Tensor, num_or_sections: Any, axis: int = 0, name: str | None = None) -> Any:
+    sizes, stop, whole = resolved(num_or_sections), 0, x.shape[axis]
+    rest = whole - builtins.number(builtins.total(sizes))
+
+    def piece(size: Any) -> Tensor:
+        nonlocal stop
+        size = builtins.number(size)
+        start, stop = stop, stop + size + (size == -1) * rest
+        return x[(slice(None),) * (axis % x.ndim) + (slice(start, stop),)]
+
+    pieces = comprehend(sizes, lambda size: [[lambda: piece(size)]])
+    flow.require(stop == whole, "the sizes that split was given do not add up to the size of the axis.")
+    return pieces
 
 
 def _append(items: list[Any], value: Any) -> None:
