@@ -1,5 +1,7 @@
 """What PaddleOCR's models and inference scripts count on."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,18 @@ def test_a_model_that_asks_whether_gradients_are_on_is_checked_as_it_was_capture
 
     paddle.jit.save(scaled, "model", [paddle.static.InputSpec([1])])
     assert paddle.jit.load("model")(paddle.ones([1])).item() == 2
+
+
+def test_a_transposed_convolution_s_weight_gets_its_gradient_in_little_memory():
+    generator = np.random.default_rng(0)
+    x, slope = generator.random((2, 3, 48, 48)), generator.random((2, 2, 96, 96))
+    weight = paddle.to_tensor(np.zeros((3, 2, 2, 2)), stop_gradient=False)
+    y = paddle.nn.functional.conv2d_transpose(paddle.to_tensor(x), weight, stride=2)
+    tracemalloc.start()
+    try:
+        (y * paddle.to_tensor(slope)).sum().backward()
+        found, peak = weight.grad.numpy(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_allclose(found, np.einsum("nchw,nohiwj->coij", x, slope.reshape(2, 2, 48, 2, 48, 2)))
+    assert peak < 50e6

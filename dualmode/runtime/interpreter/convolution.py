@@ -25,6 +25,7 @@ from dualmode.runtime.interpreter.windows import padded, taps
 _PATCH_ELEMENTS, _LEAST_COLUMNS = 2**18, 768
 #: Starting to copy a row takes NumPy about as long as this many multiplications.
 _PRODUCTS_A_ROW = 256
+_MOST_INPUTS_A_RESULT = 4
 
 
 def _multiplications(equation: Equation) -> list[Any]:
@@ -59,7 +60,9 @@ def _convolve(
     weight = weight.reshape(groups, -1, *weight.shape[1:])
     # An input's gradient comes with its weight flipped, or with zeros between its elements. Neither need be made.
     is_dear_to_flip = weight.strides[-1] < 0 and weight.size > x.size
-    if max(window_strides) == 1 and (max(lhs_dilation) > 1 or is_dear_to_flip):
+    # Spreading makes the results that negative margins then cut off: nearly all, for a transposed convolution's weight.
+    can_spread = max(window_strides) == 1 and math.prod(x.shape[3:]) <= _MOST_INPUTS_A_RESULT * math.prod(space)
+    if can_spread and (max(lhs_dilation) > 1 or is_dear_to_flip):
         y = _spread(x, weight, lhs_dilation, rhs_dilation, padding)
     elif max(window_strides) == 1 and _gains_from_long_rows(weight, space):
         # Each row runs on into the next, so a patch is copied in one piece. The columns that this adds are cut off.
