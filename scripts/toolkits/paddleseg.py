@@ -1,18 +1,19 @@
 """PaddleSeg's models, on pictures of coloured boxes."""
 
 import functools
-import json
 import os
 
 import numpy as np
+import yaml
 from PIL import Image
 
 from scripts.toolkits.jobs import Job
 
 CLASSES, SIDE, STEPS = 3, 64, 6
 OHEM = {"type": "OhemCrossEntropyLoss", "min_kept": 1000}
-#: At 1e-4, an untrained STDC on pictures this small magnifies rounding past the tolerance within three steps.
-WARM_UP = {"learning_rate": 1e-6, "warmup_start_lr": 5e-7, "warmup_iters": 2}
+#: STDC's first weights are about 1e-3, before batch norms, so a rate acts on them as one a million times greater would
+#: on weights near 1. From 1e-6 up, training magnifies rounding past the tolerance within three steps.
+WARM_UP = {"learning_rate": 1e-8, "warmup_start_lr": 5e-9, "warmup_iters": 2}
 
 #: The toolkit's config, what overrides it, and more options for training. Each backbone is the smallest of its kind.
 MODELS = {
@@ -75,7 +76,7 @@ def write_config(file, base, overrides, data):
         "model": model | {"num_classes": CLASSES, "backbone": model.get("backbone", {}) | {"pretrained": None}},
     }
     write_data(data)
-    file.write_text(json.dumps(config, indent=2))  # JSON is YAML
+    file.write_text(yaml.safe_dump(config))
 
 
 def jobs(root, work):
