@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.core.context import eagerly
+from dualmode.core.context import Mode, eagerly, state
+from dualmode.core.tensor import Tensor
+from dualmode.foundation import nests
 from dualmode.foundation.places import require_available
 from dualmode.io.dataloader import shipping, worker
 from dualmode.io.dataloader.batch_sampler import BatchSampler, batch_count
@@ -159,6 +161,19 @@ class DataLoader:
         return [{variable.name: field for variable, field in zip(self.feed_list, fields, strict=True)}]
 
 
+class _CallableShape(list[int]):
+    def __call__(self) -> list[int]:
+        return list(self)
+
+
+class _Feed(Tensor):
+    """In static mode Paddle's batches are LoDTensors, whose `shape` is a method. Here it may be read either way."""
+
+    @property
+    def shape(self) -> list[Any]:
+        return _CallableShape(super().shape)
+
+
 class _Pass:
     """One pass over a loader. Dropping it before the end stops its workers."""
 
@@ -173,7 +188,12 @@ class _Pass:
 
     def __next__(self) -> Any:
         # Batches are real tensors even while a Program is being built.
+        is_static = state.mode is not Mode.eager
         with eagerly():
-            return self._loader._presented(next(self._batches))
+            batch = self._loader._presented(next(self._batches))
+        for leaf in nests.leaves(batch) if is_static else ():
+            if type(leaf) is Tensor:
+                leaf.__class__ = _Feed
+        return batch
 
     next = __next__

@@ -98,3 +98,16 @@ def test_a_decoder_returns_to_an_open_size(tmp_path):
     wanted = np.zeros_like(x)
     wanted[..., :4, :] = np.kron(x[..., 1::2, 1::2], weight + np.array([[0, 0], [0, 1]]))
     np.testing.assert_array_equal(paddle.jit.load(tmp_path / "m")(paddle.to_tensor(x)), wanted)
+
+
+def test_a_batch_in_static_mode_has_a_shape_to_call():
+    loader = paddle.io.DataLoader([[np.full(3, at, "float32")] for at in range(2)], batch_size=2)
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(program := paddle.static.Program()):
+            total = paddle.static.data("x", [None, 3]).sum()
+        [[batch]] = loader
+        assert batch.shape() == batch.shape == [2, 3]
+        assert paddle.static.Executor().run(program, {"x": batch}, [total]) == [3]
+    finally:
+        paddle.disable_static()
