@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.ops import polygons
 from dualmode.ops.registry import register
 
 #: How many boxes are compared with all later ones at once.
@@ -14,12 +15,17 @@ _BLOCK = 64
 
 
 def _overlaps(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
-    """Intersection over union of each pair, from boxes as [4, count]. A `margin` of 1 counts both edges as pixels."""
+    """Intersection over union of each pair, from boxes as [4, count] or from polygons.
+
+    A `margin` of 1 counts both edges of a box as pixels.
+    """
 
     def area(corners: Any) -> np.ndarray:
         width, height = corners[2] - corners[0], corners[3] - corners[1]
         return np.where((width < 0) | (height < 0), 0, (width + margin) * (height + margin))
 
+    if len(first) > 4:
+        return polygons.overlaps(first, second)
     first = first[..., None]
     shared = area([(np.maximum if at < 2 else np.minimum)(first[at], second[at]) for at in range(4)])
     union = area(first) + area(second) - shared

@@ -10,6 +10,18 @@ from dualmode.ops.boxes import apart, best_above
 from dualmode.ops.registry import register
 
 
+def _row_width(boxes: Any, scores: Any) -> int:
+    is_shaped = len(boxes.shape) == len(scores.shape) == 3
+    # An open width, as after a reshape to -1, is expected to be a box's.
+    width = boxes.shape[2] if is_shaped and type(boxes.shape[2]) is int else 4
+    if not is_shaped or width not in (4, 8, 16, 24, 32):
+        raise ValueError(
+            "expected boxes [images, boxes, 4], or polygons with 8, 16, 24 or 32 numbers, "
+            "and scores [images, classes, boxes]."
+        )
+    return 2 + width
+
+
 @register("multiclass_nms", differentiable=False, on_host=True)
 def multiclass_nms(
     boxes: np.ndarray,
@@ -24,9 +36,9 @@ def multiclass_nms(
     background: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of class, score and box, by image and class, and each image's number of rows. -1 lifts a limit."""
-    found = []
+    found, none = [], np.zeros((0, _row_width(boxes, scores)))
     for own, table in zip(boxes, scores, strict=True):
-        rows, floor = np.zeros((0, 6)), min_score
+        rows, floor = none, min_score
         for label, values in enumerate(table):
             order = best_above(values, floor, 0 if label == background else candidates)
             order = order[apart(own[order], max_overlap, (), int(not normalized), eta, most)]
@@ -35,11 +47,9 @@ def multiclass_nms(
                 rows = rows[np.sort(np.argsort(-rows[:, 1], kind="stable")[:most])]
                 floor = rows[:, 1].min()
         found.append(rows)
-    return np.concatenate([np.zeros((0, 6)), *found]).astype(boxes.dtype), np.array(list(map(len, found)), np.int64)
+    return np.concatenate([none, *found]).astype(boxes.dtype), np.array(list(map(len, found)), np.int64)
 
 
 @multiclass_nms.infers
 def _detection_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
-    if len(boxes.shape) != 3 or len(scores.shape) != 3:
-        raise ValueError("expected boxes [images, boxes, 4] and scores [images, classes, boxes].")
-    return [((None, 6), boxes.dtype), (boxes.shape[:1], np.int64)]
+    return [((None, _row_width(boxes, scores)), boxes.dtype), (boxes.shape[:1], np.int64)]

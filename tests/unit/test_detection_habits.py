@@ -115,3 +115,19 @@ def test_boxes_are_split_by_a_list_with_a_size_for_each_image(tmp_path):
     assert saved(rows, dm.to_tensor([-1, 1])).tolist() == [45, 21]
     with pytest.raises(ValueError, match="do not add up"):
         saved(rows, dm.to_tensor([1, 2])).tolist()
+
+
+@pytest.mark.parametrize(
+    ("other", "overlap"),
+    [
+        ([1, 0, 2, 1, 1, 2, 0, 1], 1 / 2),
+        ([3, 1, 2, 0, 1, 1, 2, 2], 1 / 5),  # the other way round
+        ([0, 0, 4, 0, 1, 1, 0, 4], 2 / 3 * 4 / (8 - 2 / 3 * 4)),  # not convex
+    ],
+)
+def test_rotated_boxes_are_suppressed_as_polygons(other, overlap):
+    boxes, scores = dm.to_tensor([[[0, 0, 2, 0, 2, 2, 0, 2], other]], "float32"), dm.to_tensor([[[0.5, 0.75]]])
+    for limit, kept in ((overlap - 1e-4, [1]), (overlap + 1e-4, [1, 0])):
+        found, index, _ = dm._C_ops.multiclass_nms3(boxes, scores, None, 0.1, -1, -1, limit, False, 1.0, -1)
+        assert index.flatten().tolist() == kept
+        assert found[0].tolist() == [0, 0.75, *other]

@@ -78,6 +78,9 @@ def multiclass_nms(
     """`survivors` gives rows of image, class and box, in that order and then by falling score."""
     if eta < 1 and max_overlap > 0.5:
         raise Unwritable("its threshold adapts (nms_eta is below 1)")
+    if boxes.shape[2] not in (4, None):
+        raise Unwritable("its boxes are polygons")
+    control.require_equal(ops.size(boxes, 2), 4, "these boxes are polygons, and the model was exported for rectangles")
     images, classes, count = ops.sizes(scores)
     is_candidate = (scores > min_score) & ops.unsqueeze(~ops.equal(ops.arange(classes), background), [1])
     if candidates >= 0:

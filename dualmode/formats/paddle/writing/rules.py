@@ -315,7 +315,8 @@ def _roi_align(
 
 def _detections(kind: str, boxes: Value, scores: Value, counts_slot: str, **attrs: Any) -> tuple[Value, Value, Value]:
     _only_float32(boxes, scores)
-    found, counts, index = Value((None, 6), boxes.dtype), Value(boxes.shape[:1], np.int32), Value((None, 1), np.int32)
+    found = Value((None, 2 + (boxes.shape[2] or 4)), boxes.dtype)
+    counts, index = Value(boxes.shape[:1], np.int32), Value((None, 1), np.int32)
     add(kind, {"BBoxes": boxes, "Scores": scores}, {"Out": found, "Index": index, counts_slot: counts}, **attrs)
     return found, counts, index
 
