@@ -77,7 +77,8 @@ MODELS = {
         {"PicoHeadV2": {"static_assigner_epoch": 1, "static_assigner": {"topk": 1}, **FEW}},
         ("scale_factor",),
     ),
-    "YOLOv3": Model("yolov3/yolov3_mobilenet_v1_270e_coco.yml", {"MobileNet": {"scale": 0.25}, "BBoxPostProcess": FEW}),
+    # From random weights MobileNet's gradient has a norm of 7e4, and a step magnifies rounding a hundredfold.
+    "YOLOv3": Model("yolov3/yolov3_r34_270e_coco.yml", {"ResNet": {"depth": 18}, "BBoxPostProcess": FEW}),
     "Faster R-CNN": Model("faster_rcnn/faster_rcnn_r50_fpn_1x_coco.yml", RCNN, is_open=True),
     "Mask R-CNN": Model(
         "mask_rcnn/mask_rcnn_r50_fpn_1x_coco.yml",
@@ -172,14 +173,15 @@ def job(name, model, checkout, data):
     commands = {
         "train": ["tools/train.py", *config, "-o", "save_dir={out}"],
         "evaluate": ["tools/eval.py", *config, "--output_eval", "{out}", "-o", trained],
-        "resume": ["tools/train.py", *config, "-r", "{out}/0", "-o", "save_dir={out}/resumed", "epoch=2"],
+        "resume": ["tools/train.py", *config, "-r", "{out}/model_final", "-o", "save_dir={out}/resumed", "epoch=2"],
         "export": ["tools/export_model.py", *config, "--output_dir", "{out}", "-o", trained],
         "predict": ["deploy/python/infer.py", "--model_dir", f"{{out}}/{file.stem}", *image, "--output_dir", "{out}"],
     }
     size = [96, 160] if model.is_open else [SIDE, SIDE]
     values = {"im_shape": size, "scale_factor": [0.8, 1.25]}
     unseen = [[5, 3, *size], *({"value": [values[each]] * 5} for each in model.inputs)]
-    return Job(name, checkout, commands, functools.partial(prepare, model, checkout, data, file), unseen=unseen)
+    preparing = functools.partial(prepare, model, checkout, data, file)
+    return Job(name, checkout, commands, preparing, unseen=unseen, success_marks={"resume": "Epoch: [1]"})
 
 
 def jobs(root, work):
