@@ -16,7 +16,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.foundation.places import require_available
 from dualmode.io.dataloader import shipping, worker
-from dualmode.io.dataloader.batch_sampler import BatchSampler, batch_count
+from dualmode.io.dataloader.batch_sampler import BatchSampler, StreamSampler, batch_count
 from dualmode.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
 from dualmode.io.dataloader.dataset import IterableDataset, Unsized
 from dualmode.io.dataloader.fetcher import Fetcher
@@ -76,7 +76,9 @@ class DataLoader:
             batch_size = None
         elif batch_size is not None:
             require_positive("batch_size", batch_size)
-            if not is_stream:
+            if is_stream:
+                batch_sampler = StreamSampler(batch_size)
+            else:
                 batch_sampler = BatchSampler(dataset, shuffle=shuffle, batch_size=batch_size, drop_last=drop_last)
 
         self.dataset, self.batch_sampler, self.collate_fn = dataset, batch_sampler, collate_fn
@@ -179,6 +181,7 @@ class _Pass:
 
     def __init__(self, loader: DataLoader) -> None:
         self._loader, self._batches = loader, loader._batches()
+        self._dataset, self._batch_sampler = loader.dataset, loader.batch_sampler  # trainers read these
 
     def __iter__(self) -> _Pass:
         return self

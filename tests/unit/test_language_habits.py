@@ -107,6 +107,16 @@ def test_a_logarithm_of_an_open_size_takes_a_base():
     assert [static(dm.ones([size]))[0].item() for size in (4, 5, 17)] == [1, 2, 4]
 
 
+def test_a_loader_over_a_stream_tells_its_batch_size():
+    class Stream(dm.io.IterableDataset):
+        def __iter__(self):
+            return iter(np.arange(3))
+
+    loader = dm.io.DataLoader(Stream(), batch_size=2)
+    assert loader.batch_sampler.batch_size == iter(loader)._batch_sampler.batch_size == 2
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2]]
+
+
 def test_gather_in_one_trainer():
     dm.distributed.communication.stream.gather(dm.to_tensor([1, 2]), found := [], dst=0, use_calc_stream=False)
     assert [each.tolist() for each in found] == [[1, 2]]

@@ -27,6 +27,16 @@ def batch_count(items: int, size: int, drop_last: bool) -> int:
     return items // size if drop_last else -(-items // size)
 
 
+class StreamSampler:
+    """The `batch_sampler` of a loader over an IterableDataset, which has no indices. Trainers read its `batch_size`."""
+
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = batch_size
+
+    def __iter__(self) -> Iterator[list[None]]:
+        return itertools.repeat([None] * self.batch_size)
+
+
 class BatchSampler(Sampler[list[int]]):
     """Lists of `batch_size` indices, from either a `dataset` or a `sampler`."""
 

@@ -51,7 +51,8 @@ def new_model():
         config = LoRAConfig(
             target_modules=[".*q_proj.*", ".*v_proj.*", ".*up_proj.*"], r=4, lora_alpha=8, dtype="float32"
         )
-        model = LoRAModel(model, config)
+        # A LoRAModel does not load its own state_dict, so the probe cannot give both sides the same weights.
+        model = tiny_models.filled(LoRAModel(model, config), "lora_A")
         model.mark_only_lora_as_trainable()
     return model
 

@@ -13,10 +13,13 @@ CLASSES = {
 }
 
 
-def build(name, **settings):
-    model = CLASSES[name](CLASSES[name].config_class(**SIZES, **TOKENS, **settings))
+def filled(model, suffix):
     generator = np.random.RandomState(0)
     for key, weight in sorted(model.state_dict().items()):
-        if weight.ndim == 2 and key.endswith("weight"):
+        if weight.ndim == 2 and key.endswith(suffix):
             weight.set_value(generator.normal(0, 0.2, weight.shape).astype("float32"))
     return model
+
+
+def build(name):
+    return filled(CLASSES[name](CLASSES[name].config_class(**SIZES, **TOKENS)), "weight")
