@@ -40,6 +40,11 @@ class Job:
             "PADDLE_TRAINER_ID": str(self.host_rank * self.count + local_rank),
             "PADDLE_TRAINERS_NUM": str(self.hosts * self.count),
             "PADDLE_LOCAL_RANK": str(local_rank),
+            "PADDLE_RANK_IN_NODE": str(local_rank),
+            "PADDLE_GLOBAL_RANK": str(self.host_rank * self.count + local_rank),
+            "PADDLE_GLOBAL_SIZE": str(self.hosts * self.count),
+            "PADDLE_LOCAL_SIZE": str(self.count),
+            "PADDLE_NNODES": str(self.hosts),
         }
         if self.devices:
             own |= {"CUDA_VISIBLE_DEVICES": self.devices[local_rank], "FLAGS_selected_gpus": "0"}

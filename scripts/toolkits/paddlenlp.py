@@ -47,7 +47,8 @@ def jobs(root, work):
             for step in STEPS
         }
         losses_command = commands["train"]
-        commands["train"] = [*losses_command, "--dataloader_num_workers", "2"]
+        for step in ("train", "resume"):  # alike, since the workers' seed is drawn before the order of the batches
+            commands[step] = [*commands[step], "--dataloader_num_workers", "2"]
         return job(title, commands=commands, losses_command=losses_command, unseen=[{"value": ids}])
 
     def generating(title, name):

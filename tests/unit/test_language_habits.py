@@ -13,6 +13,7 @@ from dualmode.amp.auto_cast import amp_state
 from dualmode.distributed.fleet.utils import mix_precision_utils
 
 import dualmode as dm
+from dualmode.distributed.processes import Job
 from dualmode.errors import FileFormatError
 from dualmode.incubate.nn.functional import fused_rotary_position_embedding
 
@@ -115,6 +116,12 @@ def test_a_loader_over_a_stream_tells_its_batch_size():
     loader = dm.io.DataLoader(Stream(), batch_size=2)
     assert loader.batch_sampler.batch_size == iter(loader)._batch_sampler.batch_size == 2
     assert [batch.tolist() for batch in loader] == [[0, 1], [2]]
+
+
+def test_a_launched_trainer_knows_its_place_on_its_host():
+    found = Job([], count=2, hosts=3, host_rank=2).environment(1, "127.0.0.1:1")
+    names = ["RANK_IN_NODE", "GLOBAL_RANK", "GLOBAL_SIZE", "LOCAL_SIZE", "NNODES"]
+    assert [found[f"PADDLE_{name}"] for name in names] == ["1", "5", "6", "2", "3"]
 
 
 def test_gather_in_one_trainer():
