@@ -20,6 +20,7 @@ _ROWS = {
     "`optimizer.Adam` and `AdamW` with tensors as betas": "optimizer.Adam-2 optimizer.AdamW",
     "`optimizer.LBFGS`": "optimizer.LBFGS.state_dict",
     "`static.auc`": "static.auc",
+    "Very deep networks": "vision.models.resnet152 vision.models.resnext152_32x4d vision.models.resnext152_64x4d",
     "`tanh`": "distribution.TanhTransform",
     "`Tensor.shape`": "static.Variable.size",
 }
