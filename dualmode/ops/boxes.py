@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.ops import polygons
+from dualmode.ops import polygon_overlaps
 from dualmode.ops.registry import register
 
 #: How many boxes are compared with all later ones at once.
@@ -25,7 +25,7 @@ def _overlaps(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
         return np.where((width < 0) | (height < 0), 0, (width + margin) * (height + margin))
 
     if len(first) > 4:
-        return polygons.overlaps(first, second)
+        return polygon_overlaps.overlaps(first, second)
     first = first[..., None]
     shared = area([(np.maximum if at < 2 else np.minimum)(first[at], second[at]) for at in range(4)])
     union = area(first) + area(second) - shared
