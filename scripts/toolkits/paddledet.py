@@ -51,6 +51,8 @@ class Model(NamedTuple):
     inputs: tuple = ("im_shape", "scale_factor")
     #: Whether the exported model takes images of any size. If not, only the batch size is unseen.
     is_open: bool = False
+    #: The batch size of the other inputs, which PicoDet's config fixes.
+    rows: int = 5
 
 
 def small_resnet(**more):
@@ -76,6 +78,7 @@ MODELS = {
         "picodet/picodet_xs_320_coco_lcnet.yml",
         {"PicoHeadV2": {"static_assigner_epoch": 1, "static_assigner": {"topk": 1}, **FEW}},
         ("scale_factor",),
+        rows=1,
     ),
     # From random weights MobileNet's gradient has a norm of 7e4, and a step magnifies rounding a hundredfold.
     "YOLOv3": Model("yolov3/yolov3_r34_270e_coco.yml", {"ResNet": {"depth": 18}, "BBoxPostProcess": FEW}),
@@ -179,7 +182,7 @@ def job(name, model, checkout, data):
     }
     size = [96, 160] if model.is_open else [SIDE, SIDE]
     values = {"im_shape": size, "scale_factor": [0.8, 1.25]}
-    unseen = [[5, 3, *size], *({"value": [values[each]] * 5} for each in model.inputs)]
+    unseen = [[5, 3, *size], *({"value": [values[each]] * model.rows} for each in model.inputs)]
     preparing = functools.partial(prepare, model, checkout, data, file)
     return Job(name, checkout, commands, preparing, unseen=unseen, success_marks={"resume": "Epoch: [1]"})
 
