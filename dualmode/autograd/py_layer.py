@@ -93,7 +93,9 @@ class PyLayer:
 def _one_for_each(layer: type, inputs: Sequence[Tensor], returned: Any) -> list[Tensor | None]:
     gradients = nests.leaves(returned)
     wanting = [position for position, each in enumerate(inputs) if not each._stop]
-    if len(gradients) == len(wanting) != len(inputs):
+    if all(position < len(gradients) for position in wanting):  # frozen arguments at the end may be left out
+        gradients = [*gradients, *[None] * (len(inputs) - len(gradients))]
+    elif len(gradients) == len(wanting):
         gradients = [gradients[wanting.index(at)] if at in wanting else None for at in range(len(inputs))]
     if len(gradients) != len(inputs):
         raise ValueError(

@@ -124,6 +124,22 @@ def test_a_launched_trainer_knows_its_place_on_its_host():
     assert [found[f"PADDLE_{name}"] for name in names] == ["1", "5", "6", "2", "3"]
 
 
+def test_a_backward_may_leave_out_the_frozen_arguments_at_the_end():
+    class Adapter(dm.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x, adapter, weight):
+            ctx.save_for_backward(x)
+            return x * (adapter + weight)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return None, gradient * ctx.saved_tensor()[0]
+
+    adapter = dm.to_tensor(1.0, stop_gradient=False)
+    Adapter.apply(dm.to_tensor(3.0), adapter, dm.to_tensor(5.0)).backward()
+    assert adapter.grad.item() == 3
+
+
 def test_gather_in_one_trainer():
     dm.distributed.communication.stream.gather(dm.to_tensor([1, 2]), found := [], dst=0, use_calc_stream=False)
     assert [each.tolist() for each in found] == [[1, 2]]
