@@ -75,9 +75,9 @@ def fine_tuning(toolkit, work):
     data = work / "paddleocr-data" / "fine-tuning"
 
     def prepare():
-        rendering.write_data_set(data, rendering.struck_sample, train=16 * 60, test=256)
+        rendering.write_data_set(data, rendering.struck_sample, train=16 * 90, test=256)
         transforms = {"RecAug": None, "RecResizeImg": {"image_shape": WORD_SHAPE}}
-        write_config(toolkit / "configs" / ENGLISH_CRNN, data, 16, 1e-3, transforms, "v2_en_rec")
+        write_config(toolkit / "configs" / ENGLISH_CRNN, data, 16, 3e-3, transforms, "v2_en_rec")
 
     command = [PROGRAMS / "fine_tune.py", PUBLISHED / "v2_en_rec", data / "config.yml", data, "{out}"]
     return Job("English recogniser", toolkit, {"fine-tune": command}, prepare, environment=ENVIRONMENT)

@@ -12,8 +12,8 @@ import cv2
 from rapidfuzz.distance import Levenshtein
 from rendering import HEIGHT, WIDTH
 
-#: The share of held-out words that must be read without a mistake.
-WANTED_ACCURACY = 0.6
+#: The share of held-out words that must be read without a mistake. Paddle 2.6.2 reaches 0.96.
+WANTED_ACCURACY = 0.9
 
 
 def served_accuracy(model, data, title):
