@@ -100,5 +100,5 @@ def jobs(root, work):
             losses_command=[*train, *options({"AMP.use_amp": False})],
             success_marks={"resume": "[Epoch 2/2][Avg]", "predict": "3.jpg:\tclass id"},
             unseen=[[3, 3, SIDE, SIDE]],
-            environment={"PYTHONPATH": os.pathsep.join([str(data), os.environ.get("PYTHONPATH", "")])},
+            environment={"PYTHONPATH": os.pathsep.join([str(data), str(toolkit), os.environ.get("PYTHONPATH", "")])},
         )
