@@ -253,7 +253,7 @@ def _resize(
 def _grid_sample(x: Value, grid: Value, *, linear: bool, padding_mode: str, align_corners: bool, **ties: bool) -> Value:
     if not (x.ndim == 4 and x.dtype == grid.dtype and linear):  # releases round a tie differently
         raise Unwritable("in this mode it needs fixed sizes. Give the input spec a number for each axis")
-    settings = {"mode": "bilinear", "padding_mode": padding_mode, "align_corners": bool(align_corners)}
+    settings: dict[str, Any] = {"mode": "bilinear", "padding_mode": padding_mode, "align_corners": bool(align_corners)}
     result = Value((*x.shape[:2], *grid.shape[1:3]), x.dtype)
     return op("grid_sampler", {"X": x, "Grid": grid}, result, "Output", **settings)
 
