@@ -19,6 +19,8 @@ from scripts.toolkits import table
 
 HERE = Path(__file__).parent
 TOOLKITS = [path.stem for path in sorted(HERE.glob("paddle*.py"))]
+#: Paddle 2.6 has a copy of zlib. Unless the system's is loaded first, the two mix and the toolkits' imports crash.
+ENVIRONMENT = os.environ | {"LD_PRELOAD": "libz.so.1"}
 
 
 def run(python, command, job, out, log, limit):
@@ -27,7 +29,7 @@ def run(python, command, job, out, log, limit):
     out.mkdir(parents=True, exist_ok=True)
     start = time.perf_counter()
     with (out / f"{log}.log").open("w") as stream:
-        options = {"cwd": job.folder, "env": os.environ | job.environment, "stdout": stream, "stderr": stream}
+        options = {"cwd": job.folder, "env": ENVIRONMENT | job.environment, "stdout": stream, "stderr": stream}
         try:
             has_failed = subprocess.run(command, stdin=subprocess.DEVNULL, timeout=limit, **options).returncode
         except subprocess.TimeoutExpired:

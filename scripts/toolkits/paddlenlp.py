@@ -32,7 +32,6 @@ def jobs(root, work):
         "PPNLP_HOME": str(data / "home"),
         "HF_HOME": str(data / "home"),
         "HF_HUB_OFFLINE": "1",
-        "LD_PRELOAD": "libz.so.1",  # or Paddle 2.6's own copy of zlib breaks later imports
     }
     job = functools.partial(Job, folder=work, prepare=lambda: write_data(data), environment=environment)
     ids = [[2, 7, 31, 9, 44, 12, 58, 20, 6, 17, 40, 23, 11, 50, 8, 35, 3]] * 3

@@ -20,8 +20,6 @@ LEARNING_RATE = 1e-5
 SAMPLES = {"det": rendering.detection_sample, "rec": rendering.recognition_sample, "cls": rendering.angle_sample}
 WORD_SHAPE = [3, rendering.HEIGHT, rendering.WIDTH]
 ENGLISH_CRNN = "rec/multi_language/rec_en_number_lite_train.yml"
-#: Paddle 2.6 has a copy of zlib. Unless the system's is loaded first, the two mix and PaddleOCR's import can crash.
-ENVIRONMENT = {"LD_PRELOAD": "libz.so.1"}
 
 
 def write_config(source, data, batch, rate, transforms, published):
@@ -68,7 +66,7 @@ def journey(toolkit, work, model, source, kind, transforms, unseen, serving, pub
     }
     marks = {"train": "epoch: [1/1]", "resume": "epoch: [2/2]"}
     marks["predict"] = "The predict time of" if kind == "det" else "Predicts of"
-    return Job(model, toolkit, commands, prepare, unseen=[unseen], success_marks=marks, environment=ENVIRONMENT)
+    return Job(model, toolkit, commands, prepare, unseen=[unseen], success_marks=marks)
 
 
 def fine_tuning(toolkit, work):
@@ -80,14 +78,14 @@ def fine_tuning(toolkit, work):
         write_config(toolkit / "configs" / ENGLISH_CRNN, data, 16, 3e-3, transforms, "v2_en_rec")
 
     command = [PROGRAMS / "fine_tune.py", PUBLISHED / "v2_en_rec", data / "config.yml", data, "{out}"]
-    return Job("English recogniser", toolkit, {"fine-tune": command}, prepare, environment=ENVIRONMENT)
+    return Job("English recogniser", toolkit, {"fine-tune": command}, prepare)
 
 
 def jobs(root, work):
     toolkit = root / "PaddleOCR"
     job = functools.partial(journey, toolkit, work)
     return [
-        Job("PaddleOCR()", PROGRAMS, {"ocr": [PROGRAMS / "read_page.py", PUBLISHED]}, environment=ENVIRONMENT),
+        Job("PaddleOCR()", PROGRAMS, {"ocr": [PROGRAMS / "read_page.py", PUBLISHED]}),
         job(
             "DB",
             "det/ch_ppocr_v2.0/ch_det_mv3_db_v2.0.yml",

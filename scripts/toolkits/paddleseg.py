@@ -106,6 +106,5 @@ def jobs(root, work):
             losses_command=train,
             success_marks={"resume": f"iter: {STEPS + 2}/", "predict": "Finish"},
             unseen=[[2, 3, 96, 160]],
-            # Paddle 2.6 crashes in zlib in some of the tools, unless the system's copy is loaded first.
-            environment={"PYTHONPATH": paths, "SEG_HOME": str(data / "home"), "LD_PRELOAD": "libz.so.1"},
+            environment={"PYTHONPATH": paths, "SEG_HOME": str(data / "home")},
         )
