@@ -11,9 +11,10 @@ from scripts.toolkits.jobs import Job
 
 CLASSES, SIDE, STEPS = 3, 64, 6
 OHEM = {"type": "OhemCrossEntropyLoss", "min_kept": 1000}
-#: STDC's first weights are about 1e-3, before batch norms, so a rate acts on them as one a million times greater would
-#: on weights near 1. From 1e-6 up, training magnifies rounding past the tolerance within three steps.
-WARM_UP = {"learning_rate": 1e-8, "warmup_start_lr": 5e-9, "warmup_iters": 2}
+WARM_UP = {"learning_rate": 1e-4, "warmup_iters": 2}
+#: STDC's first weights are about 1e-3, before batch norms, so at any rate training magnifies rounding past the
+#: tolerance within five steps. Its losses are compared from the weights that Paddle's own training has left.
+STARTS = {"PP-LiteSeg": ["--opts", f"model.pretrained={{out}}/../paddle/iter_{STEPS}/model.pdparams"]}
 
 #: The toolkit's config, what overrides it, and more options for training. Each backbone is the smallest of its kind.
 MODELS = {
@@ -103,7 +104,7 @@ def jobs(root, work):
             toolkit,
             commands,
             functools.partial(write_config, file, toolkit / "configs" / base, overrides, data),
-            losses_command=train,
+            losses_command=[*train, *STARTS.get(model, ())],
             success_marks={"resume": f"iter: {STEPS + 2}/", "predict": "Finish"},
             unseen=[[2, 3, 96, 160]],
             environment={"PYTHONPATH": paths, "SEG_HOME": str(data / "home")},
