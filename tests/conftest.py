@@ -43,5 +43,13 @@ def engine(request):
 
 
 @pytest.fixture
+def on_the_cpu(monkeypatch):
+    """For what holds only there. Processes that the test starts see no GPU."""
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    if paddle.get_device() != "cpu":
+        paddle.set_device("cpu")
+
+
+@pytest.fixture
 def op_by_op():
     paddle.set_flags({"FLAGS_op_by_op": True})

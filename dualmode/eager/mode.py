@@ -24,7 +24,7 @@ from dualmode.eager import finite_check
 from dualmode.eager.batch import Batch, stale_variable
 from dualmode.foundation import flags
 from dualmode.foundation.sites import Site, user_site
-from dualmode.foundation.targets import choice
+from dualmode.foundation.targets import choice, platform_of
 from dualmode.ir.graph import Aval, Literal, Var, as_attr, map_attrs
 from dualmode.ir.lowering import check_reliance, explain, fold_integers
 from dualmode.ops.registry import Op, as_outputs
@@ -270,9 +270,14 @@ def _on_host(array: np.ndarray, sources: Sequence[Any] = ()) -> Value:
     return value
 
 
-def _forget_compiled_code(precision: str) -> None:
+def _forget_compiled_code(setting: Any) -> None:
     Mode.eager.flush()
     forget_calls()
+
+
+def _forget_gpu_code(setting: Any) -> None:
+    if xla.is_started and not xla.is_lost and platform_of(None) == "gpu":
+        _forget_compiled_code(setting)
 
 
 def _host_array(value: Any) -> np.ndarray:
@@ -283,5 +288,7 @@ def _host_array(value: Any) -> np.ndarray:
 
 eager = Mode.eager = ThreadState.mode = EagerMode()
 flags.before_change["FLAGS_matmul_precision"] = _forget_compiled_code
+flags.before_change["FLAGS_cudnn_deterministic"] = _forget_compiled_code
+flags.before_change["FLAGS_op_by_op"] = _forget_gpu_code
 flags.before_change["FLAGS_check_nan_inf"] = finite_check.switch
 finite_check.switch(_flags["FLAGS_check_nan_inf"])

@@ -128,7 +128,11 @@ class Config:
         self._place = places.CPUPlace()
 
     def use_gpu(self) -> bool:
-        return (self._place or places.default_place()).is_gpu_place()
+        return (self._chosen_place() or places.default_place()).is_gpu_place()
+
+    def _chosen_place(self) -> places.Place | None:
+        """Asking for ONNX Runtime is asking for the CPU, unless a GPU was asked for too."""
+        return places.CPUPlace() if self._place is None and self._prefers_onnxruntime else self._place
 
     def gpu_device_id(self) -> int:
         return (self._place or places.default_place()).gpu_device_id() if self.use_gpu() else 0

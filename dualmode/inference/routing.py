@@ -58,7 +58,7 @@ class Router:
 
     def __init__(self, function: Function, config: Config) -> None:
         function = passes.optimised(function, passes.COMMON_PASSES) if config._optimises else function
-        self.config, self.target = config, places.target_unless_default(config._place) or choice.default
+        self.config, self.target = config, places.target_unless_default(config._chosen_place()) or choice.default
         self.routes: BoundedCache[Any, Route] = BoundedCache(_MAX_ROUTES)
         self.xla = XlaEngine(function, config._pads_batches, self.target)
         self.ops = [node.op.name for node in function.graph.walk()]

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualmode.foundation import sizes
+from dualmode.foundation import flags, sizes
 from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
 from dualmode.ir import passes
@@ -173,8 +173,18 @@ def check_reliance(var: Var, shape: Sequence[int], site: Site | None) -> None:
 def lower_graph(graph: Graph, arguments: Sequence[Any], stage: Stage) -> tuple[list[Any], dict[int, FaultCode]]:
     """Trace every node. Returns the outputs, and the fault code of each node that has one, by position."""
     # A trace for no platform of ours may be compiled by anyone.
-    with keeping_barriers(False) if stage.platform is None else contextlib.nullcontext():
+    with _for_any_compiler() if stage.platform is None else contextlib.nullcontext():
         return _GraphTrace(graph, arguments, stage).finish()
+
+
+@contextlib.contextmanager
+def _for_any_compiler() -> Iterator[None]:
+    """JAX's default on a GPU is TF32, with which a model would answer differently under a caller's `jax.jit`."""
+    chosen = jax.config.values["jax_default_matmul_precision"]
+    if chosen is None and jax.default_backend() != "cpu":
+        chosen = flags.values["FLAGS_matmul_precision"]
+    with keeping_barriers(False), jax.default_matmul_precision(chosen):
+        yield
 
 
 class _GraphTrace:

@@ -45,8 +45,20 @@ def sealed(x: Array) -> Array:
 
 @jax.custom_jvp
 def _quotient(x: Array, y: Array) -> Array:
+    if not _is_needed.get():
+        return x / y
     # A divisor that depends on the dividend is neither a constant nor a broadcast.
-    return x / (jnp.where(jnp.isnan(x), x, y) if _is_needed.get() else y)
+    y = jnp.where(jnp.isnan(x), x, y)
+    if x.dtype != jnp.float32 or jax.default_backend() == "cpu":
+        return x / y
+    return jax.lax.platform_dependent(x, y, cuda=_corrected_quotient, default=jnp.divide)
+
+
+def _corrected_quotient(x: Array, y: Array) -> Array:
+    """XLA's float32 division on CUDA is off by up to two ulps. A fused multiply-add gives the exact remainder."""
+    rough = x / y
+    excess = (rough * y - x) / y
+    return jnp.where(jnp.isfinite(excess) & (excess != 0), rough - excess, rough)
 
 
 def _quotient_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:

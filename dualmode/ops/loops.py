@@ -9,3 +9,11 @@ from jax import lax
 with_jit: Any = jax.disable_jit(False)
 
 scan, fori_loop, while_loop, map_rows = map(with_jit, (lax.scan, lax.fori_loop, lax.while_loop, lax.map))
+
+
+def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
+    """How many operands of a `scan` equation are constants, and how many are carried."""
+    if "ft_in" not in params:  # before JAX 0.11
+        return params["num_consts"], params["num_carry"]
+    constants, carried, _ = params["ft_in"].unpack()
+    return len(constants), len(carried)

@@ -97,7 +97,7 @@ def lower_function(
         keeping_barriers(not is_cpu or bool(_options(False, True))),
     ):
         lowered = jax.jit(function, donate_argnums=tuple(range(donated)), **placed).lower(*shapes)
-    options = _options(is_small, "optimization_barrier" in lowered.as_text()) if is_cpu else {}
+    options = _options(is_small, "optimization_barrier" in lowered.as_text()) if is_cpu else _gpu_options(target)
     lowering_seconds = time.perf_counter() - start
 
     def finish() -> Callable[..., Any]:
@@ -120,6 +120,11 @@ def lower_function(
 def workspace_bytes(executable: Any) -> int:
     """The memory that a call needs beyond its inputs and outputs, or 0 if the backend does not say."""
     return getattr(getattr(executable, "__wrapped__", executable).memory_analysis(), "temp_size_in_bytes", 0)
+
+
+def _gpu_options(target: Target | None) -> dict[str, Any]:
+    must_repeat = flags.values["FLAGS_cudnn_deterministic"] or flags.values["FLAGS_op_by_op"]
+    return {"xla_gpu_deterministic_ops": True} if must_repeat and platform_of(target) == "gpu" else {}
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """What was written against a release keeps working. `scripts/write_surface.py` pins each release."""
 
 import ast
+import enum
 import functools
 import inspect
 import json
@@ -111,7 +112,7 @@ def _breaks(label, holder, names):
         value = getattr(holder, name, _ABSENT)
         if value is _ABSENT:
             yield f"{label}.{name} is gone"
-        elif old and not takes_old_calls(old, new := signature_of(value)):
+        elif old and not isinstance(value, enum.EnumType) and not takes_old_calls(old, new := signature_of(value)):
             yield f"{label}.{name} took {old} and takes {new}"
 
 

@@ -18,7 +18,7 @@ COPIES_FIRST = ["x.view([16])", "x.as_strided([2, 2], [4, 1])"]
 
 
 @pytest.mark.parametrize("expression", cases.EXPRESSIONS)
-def test_a_result_shares_memory_where_paddles_does(expression):
+def test_a_result_shares_memory_where_paddles_does(expression, on_the_cpu):
     wanted = PADDLE["x.flatten()" if expression in COPIES_FIRST else expression]
     assert [cases.sharing(paddle, expression, layout) for layout in PADDLE["layouts"]] == wanted
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from dualmode.foundation.targets import on_devices
 from dualmode.ir.lowering import NotStageable, Stage
 from dualmode.ops import convolution, pooling
 from dualmode.ops.registry import OPS
@@ -18,8 +19,10 @@ OPS["conv"].kernel_for("cpu")  # loads the tuned forms
 
 
 def computed(function, *arrays):
+    """On the CPU, for which most forms are written."""
+    cpu = on_devices((jax.local_devices(backend="cpu")[0],))
     with jax.enable_x64(True):
-        return jax.tree.map(np.asarray, lower_function(function, arrays, "test", "a test")()(*arrays))
+        return jax.tree.map(np.asarray, lower_function(function, arrays, "test", "a test", target=cpu)()(*arrays))
 
 
 def waves(like):

@@ -43,7 +43,7 @@ def test_flax_trains_in_both_directions(run):
     assert min(first, second) > 90
 
 
-def test_two_trainers_learn_the_digits():
+def test_two_trainers_learn_the_digits(on_the_cpu):
     command = [sys.executable, "-m", "dualmode", "launch", "-n", "2", EXAMPLES / "mnist" / "data_parallel.py", "."]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr

@@ -26,7 +26,7 @@ ROWS = np.arange(6, dtype="float32").reshape(2, 3) - 2
 
 
 @pytest.fixture(autouse=True)
-def no_first_check(monkeypatch):
+def no_first_check(monkeypatch, on_the_cpu):
     """It would cover for ONNX Runtime in most of these tests."""
     paddle.set_flags({"FLAGS_engine": "auto"})
     monkeypatch.setattr(routing, "_MOST_CHECKED_OPS", 0)

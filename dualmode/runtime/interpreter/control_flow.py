@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dualmode.ops.loops import scan_counts
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import Function
 
@@ -51,11 +52,12 @@ def _scan(blocks: Sequence[Function], *operands: Any, fixed: int, carries: int, 
 
 def _nested_scan(equation: Equation) -> Nested:
     given = equation.params
+    fixed, carries = scan_counts(given)
     params = {
-        "fixed": given["num_consts"],
-        "carries": given["num_carry"],
+        "fixed": fixed,
+        "carries": carries,
         "order": (given["length"], given["reverse"]),
-        "stacked": [(term.shape, term.dtype) for term in equation.outputs[given["num_carry"] :]],
+        "stacked": [(term.shape, term.dtype) for term in equation.outputs[carries:]],
     }
     return Nested(_scan, [given["jaxpr"]], params, given["length"])
 

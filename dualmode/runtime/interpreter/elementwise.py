@@ -47,6 +47,7 @@ _DEAR = {
     "exp2": np.exp2,
     "expm1": np.expm1,
     "log": np.log,
+    "log2": np.log2,
     "log1p": np.log1p,
     "cbrt": np.cbrt,
     "sin": np.sin,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -22,6 +23,7 @@ _OTHERS: dict[str, Any] = {
     "rsqrt": lambda x: 1 / formulas.sqrt(x),
     "square": lambda x: x * x,
     "exp2": lambda x: elementwise("Pow", 2, x),
+    "log2": lambda x: elementwise("Log", x) / math.log(2),
     "erfc": lambda x: 1 - elementwise("Erf", x),
     "erf_inv": formulas.erfinv,
     "bessel_i0e": lambda x: formulas.scaled_bessel(x, 0),

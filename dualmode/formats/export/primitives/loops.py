@@ -8,6 +8,7 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control
 from dualmode.formats.export.primitives.table import dim, primitive, write_jaxpr
 from dualmode.formats.export.values import Unwritable, Value
+from dualmode.ops.loops import scan_counts
 
 
 @primitive("cond")
@@ -34,8 +35,10 @@ def _while(*operands: Value, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int
 
 @primitive("scan")
 def _scan(
-    *operands: Value, jaxpr: Any, length: Any, reverse: bool, num_consts: int = -1, num_carry: int = -1
+    *operands: Value, jaxpr: Any, length: Any, reverse: bool, num_consts: int = 0, num_carry: int = 0, ft_in: Any = None
 ) -> list[Value]:
+    if ft_in is not None:
+        num_consts, num_carry = scan_counts({"ft_in": ft_in})
     end = num_consts + num_carry
     scanned = [ops.flip(each, [0] * reverse) for each in operands[end:]]
     results = control.scan(
