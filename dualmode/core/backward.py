@@ -42,7 +42,14 @@ def propagate(
             if walk.follows(root._edge):
                 ones = scalar(1, root._value.aval.dtype)
                 walk.send(root._edge, apply(essentials.fill_like, root, ones) if seed is None else snapshot(seed))
-        return walk.run()
+        if walk.useful is None and not (create_graph or keep_all):
+            seeded = {edge: seed for sums in walk.arrived.values() for edge, seed in sums.items()}
+            leaves = state.mode.leaf_gradients(seeded, retain_graph, walk.run)
+        else:
+            leaves = walk.run()
+        for edge, total in leaves.items():
+            walk.settle(edge, total)
+        return walk.found
 
 
 def linked(outputs: Sequence[Tensor], inputs: Sequence[Tensor], pullback: Callable[..., Any]) -> list[Tensor]:
@@ -77,6 +84,7 @@ class _Walk:
         sums[edge] = add_gradients(sums[edge], gradient) if edge in sums else gradient
 
     def run(self) -> dict[Edge, Tensor]:
+        """Walk back to the leaves, and give what has arrived at each."""
         # Latest first: every consumer of a result was recorded after it, so its sum is complete in time.
         while self.queue:
             _, record = heapq.heappop(self.queue)
@@ -86,9 +94,7 @@ class _Walk:
                     continue  # a target, whose own history is not needed
                 raise _released()
             self.pull_back(record, cotangents)
-        for edge, total in self.arrived[None].items():
-            self.settle(edge, total)
-        return self.found
+        return self.arrived[None]
 
     def settle(self, edge: Edge, gradient: Tensor) -> Tensor:
         for hook in list(edge.hooks.values()) if edge.hooks else ():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -16,6 +16,7 @@ from dualmode.ir.graph import Attrs, Aval, Role, Var
 from dualmode.ops.registry import Op
 
 if TYPE_CHECKING:
+    from dualmode.core.tape import Edge
     from dualmode.core.tensor import Tensor
 
 
@@ -86,6 +87,12 @@ class Mode(abc.ABC):
         self, loss: Tensor | None, parameters: Sequence[Tensor] | None, excluded: Any
     ) -> list[tuple[Tensor, Tensor]]:
         """The (parameter, gradient) pairs on which `Optimizer.minimize` works."""
+
+    def leaf_gradients(
+        self, seeds: Mapping[Edge, Tensor], retain_graph: bool, walk: Callable[[], dict[Edge, Tensor]]
+    ) -> dict[Edge, Tensor]:
+        """What `walk` gives: the gradients of every leaf below the seeds, before the leaves' own hooks."""
+        return walk()
 
     def commit_update(self, handles: Sequence[Tensor], sources: Sequence[Tensor]) -> list[Any]:
         """Commit an optimizer's step, and return what stands for it among a Program's fetches."""

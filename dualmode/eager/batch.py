@@ -17,7 +17,7 @@ from dualmode.foundation import flags
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.interrupts import Uninterrupted
 from dualmode.foundation.sites import Site, user_site
-from dualmode.ir.graph import Literal
+from dualmode.ir.graph import Aval, Literal
 from dualmode.runtime.calls import Call, Work
 from dualmode.runtime.executable import Urgency, executable_for
 from dualmode.runtime.steps import Runner, Step, Wanted
@@ -58,7 +58,7 @@ class Batch:
             if not self.is_open:
                 return None
             slots = []
-            for value in values:
+            for value in values:  # `slots_of`, without the cost of a call
                 if type(value) is Value and value.batch is self:
                     slots.append(value.slot)
                 elif (slot := self.inputs.get(value) or self._admit(value)) is not None:
@@ -86,6 +86,31 @@ class Batch:
                 self.urgency = Urgency.LOW
             if len(self.steps) >= MAX_STEPS:
                 self.is_full = True
+            return results
+
+    def slots_of(self, values: Sequence[Any]) -> list[int | None] | None:
+        """Where steps find these values. None as for `append`."""
+        with self.lock:
+            if not self.is_open:
+                return None
+            known, admit = self.inputs.get, self._admit
+            slots = [v.slot if type(v) is Value and v.batch is self else known(v) or admit(v) for v in values]
+            return None if None in slots else slots
+
+    def extend(self, steps: list[Step], first: int, kept: Sequence[tuple[int, Aval]]) -> list[Value] | None:
+        """Append steps whose results start at slot `first`, and promise the `kept` ones. None if they do not fit."""
+        results = []
+        for slot, aval in kept:
+            result = _new(Value)
+            result.aval, result.batch, result.slot = aval, self, slot
+            results.append(result)
+        end = steps[-1][2] + len(steps[-1][0].outputs)
+        with self.lock:
+            if len(self.steps) + len(steps) >= MAX_STEPS or not self.is_open or self.slot_count != first:
+                return None
+            self.results += results
+            self.steps += steps
+            self.slot_count = end
             return results
 
     def _admit(self, value: Any) -> int | None:
@@ -143,7 +168,7 @@ class Batch:
         steps, (operands, owners, promises) = self.steps, self._seal()
         if not self.steps:
             return None
-        live = {slot: value for slot, promise in enumerate(promises) if (value := promise()) is not None}
+        live = {value.slot: value for promise in promises if (value := promise()) is not None}
         state = tuple(pair for pair in self.replaces.items() if pair[0] in live)
         spent = dict.fromkeys(~old for _, old in state if old < 0 and owners[~old] and owners[~old]() is None)
         wanted = Wanted(tuple(live), state, tuple(spent), self.target)

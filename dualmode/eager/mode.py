@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap, wrap_results
 from dualmode.core.value import Value
-from dualmode.eager import finite_check
+from dualmode.eager import finite_check, repeated_walks
 from dualmode.eager.batch import Batch, stale_variable
 from dualmode.foundation import flags
 from dualmode.foundation.sites import Site, user_site
@@ -236,6 +236,14 @@ class EagerMode(Mode):
             if handle._aliases is not None:
                 aliasing.update_aliases(handle)
 
+    def leaf_gradients(
+        self, seeds: Mapping[Edge, Tensor], retain_graph: bool, walk: Callable[[], dict[Edge, Tensor]]
+    ) -> dict[Edge, Tensor]:
+        batch = _queue.batch
+        if state.observer or choice.is_in_use or _flags["FLAGS_op_by_op"] or batch.work is not None:
+            return walk()
+        return repeated_walks.leaf_gradients(batch, seeds, retain_graph, walk)
+
     def declare(self, handle: Tensor, aval: Aval) -> Tensor:
         handle._value = _on_host(np.zeros(aval.shape, aval.dtype))
         return handle
@@ -273,6 +281,7 @@ def _on_host(array: np.ndarray, sources: Sequence[Any] = ()) -> Value:
 def _forget_compiled_code(setting: Any) -> None:
     Mode.eager.flush()
     forget_calls()
+    repeated_walks.walks.clear()
 
 
 def _forget_gpu_code(setting: Any) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from dualmode.foundation import flags, sizes
 from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
-from dualmode.ir import passes
+from dualmode.ir import passes, shared_weights
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, as_attr, map_attrs
 from dualmode.ops.exact import sealed
 from dualmode.ops.extremes import keeping_barriers, settled
@@ -202,6 +202,7 @@ class _GraphTrace:
         # A gradient node whose forward node is in this graph takes that node's pullback, and computes nothing twice.
         self.requests = dict(_pullback_request(node) for node in graph.nodes if node.op.is_gradient)
         self.compared = passes.compared_and_shared(graph)
+        self.sums = shared_weights.summed_gradients(graph) if self.requests else {}
         #: What arithmetic reads in place of a Var.
         self.sealed: dict[Atom, Any] = {}
         self.opaque = {var for node in graph.nodes if _is_opaque(node) for var in node.outputs}
@@ -223,12 +224,21 @@ class _GraphTrace:
                 faults[position], earlier = fault, first_fault(earlier, fault)
             foldable = node.op.reads_shapes_only or all(var in self.recipes for var in node.reads)
             for var, output in zip(node.outputs, outputs, strict=True):
+                if var in self.sums:
+                    output = self.summed_at_once(self.sums[var], output)
                 self.values[var] = settled(output) if var in self.compared else output
                 if foldable:
                     self.recipes[var] = node
                 if var.reliance:
                     check_reliance(var, output.shape, node.site)
         return [self.value(atom) for atom in self.graph.outputs], faults
+
+    def summed_at_once(self, total: shared_weights.Sum, term_by_term: Any) -> Any:
+        """The compiler drops the terms, once nothing reads them."""
+        if (inputs := shared_weights.joined_inputs(total, self.value)) is None:
+            return term_by_term
+        pullback = linearise(total.op, inputs[:-1], total.attrs, self.stage, [total.position], [0])[2]
+        return pullback(inputs[-1:])[0]
 
     def value(self, atom: Atom) -> Any:
         return atom.array if isinstance(atom, Literal) else self.values[atom]

@@ -139,7 +139,7 @@ class Executable:
             avals: dict[int, Aval] = {}
             for call, slots, _ in self.steps:
                 avals.update(zip(slots, call.inputs, strict=True))
-            known = [avals.get(~at) or Aval(each.shape, each.dtype) for at, each in enumerate(operands)]
+            known = [avals.get(~at) or _aval_of(each) for at, each in enumerate(operands)]
             revision = self.revisions
             use.fused = Fused(self.steps, known, self.constants, wanted, self._reason(use))
             use.revision, use.stepwise, use.parts, self.was_compiled = revision, {}, (None, ()), True
@@ -189,6 +189,10 @@ class Executable:
             use.spent -= piece.seconds
         use.spent = max(use.spent, 0.0)
         return compiled
+
+
+def _aval_of(operand: Any) -> Aval:
+    return operand.aval if type(operand) is Literal else Aval(operand.shape, operand.dtype)
 
 
 def _is_same_number(operand: Any, value: Any) -> bool:
