@@ -17,16 +17,22 @@ from models import WORKLOADS
 from ocr import OCR_DETECTOR
 
 HERE = Path(__file__).parent
-TRAINING = ["dualmode-eager", "dualmode-static", "dualmode-to_static", "paddle-eager", "torch-eager", "flax-jit"]
+TRAINING = [
+    *("dualmode-eager", "dualmode-static", "dualmode-to_static", "dualmode-bfloat16"),
+    *("paddle-eager", "paddle-to_static", "torch-eager", "torch-compile", "flax-jit"),
+]
 SERVING = ["dualmode-predictor", "paddle-predictor", "onnx-runtime", "torch-onnx"]
 MODELS = [name for name in WORKLOADS if name != "resnet50"]
-PARTS = ["training", "serving", "ocr", "resnet50", "lengths", "overheads"]
+PARTS = ["products", "training", "serving", "ocr", "resnet50", "lengths", "overheads"]
 
 
 class Bench:
     def __init__(self, options, cache):
         self.options = options
-        self.environment = os.environ | {"DUALMODE_CACHE_DIR": options.cache or cache, "ORT_DISABLE_TELEMETRY": "1"}
+        caches = {
+            name: f"{options.cache or cache}/{name}" for name in ("DUALMODE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+        }
+        self.environment = os.environ | caches | {"ORT_DISABLE_TELEMETRY": "1"}
 
     def python(self, engine):
         peer = {"paddle": "paddle", "torch": "torch"}.get(engine.partition("-")[0])
@@ -83,6 +89,10 @@ class Bench:
                 flush=True,
             )
         return found
+
+    def products(self):
+        command = [sys.executable, HERE / "products.py", *self.options.models]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 
     def training(self):
         found, engines = {}, self.engines(TRAINING)
@@ -176,7 +186,8 @@ def require_agreement(label, starts):
     first, *others = starts
     for engine in others:
         wanted, got = (np.array(starts[each]["results"][:2]) for each in (first, engine))
-        if np.abs(got - wanted).max() > 2e-3 * np.abs(wanted).max():
+        tolerance = 8 * 2.0**-8 if engine.endswith("bfloat16") else 2e-3  # which keeps 8 bits
+        if np.abs(got - wanted).max() > tolerance * np.abs(wanted).max():
             raise SystemExit(
                 f"{engine} and {first} disagree on {label}: {got.ravel()[:4]} against {wanted.ravel()[:4]}"
             )

@@ -1,5 +1,6 @@
 """The models on Paddle's API, which both dualmode and Paddle run."""
 
+import contextlib
 import functools
 import tempfile
 from pathlib import Path
@@ -65,13 +66,16 @@ def _spec(paddle, workload):
     return [None, *workload.sample], "int64" if workload.words else "float32"
 
 
-def eager(paddle, workload, dropout, converts=False):
+def eager(paddle, workload, dropout, converts=False, in_bfloat16=False):
     net = workload.build(Kit(paddle, dropout))
     optimizer = _optimizer(paddle, workload, net.parameters())
     net = paddle.jit.to_static(net, full_graph=True) if converts else net
 
+    precision = functools.partial(paddle.amp.auto_cast, dtype="bfloat16") if in_bfloat16 else contextlib.nullcontext
+
     def step(x, y):
-        loss = paddle.nn.functional.cross_entropy(net(paddle.to_tensor(x)), paddle.to_tensor(y))
+        with precision():
+            loss = paddle.nn.functional.cross_entropy(net(paddle.to_tensor(x)), paddle.to_tensor(y))
         loss.backward()
         optimizer.step()
         optimizer.clear_grad(set_to_zero=False)

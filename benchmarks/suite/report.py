@@ -12,8 +12,11 @@ NAMES = {
     "dualmode-eager": "Eager",
     "dualmode-static": "Static",
     "dualmode-to_static": "`to_static`",
+    "dualmode-bfloat16": "Eager, bfloat16",
     "paddle-eager": "Paddle",
+    "paddle-to_static": "Paddle's `to_static`",
     "torch-eager": "PyTorch",
+    "torch-compile": "`torch.compile`",
     "flax-jit": "Flax",
     "dualmode-predictor": "Predictor",
     "paddle-predictor": "Paddle Inference",
@@ -24,6 +27,9 @@ RATIOS = [
     ("training", "dualmode-eager", "paddle-eager"),
     ("training", "dualmode-eager", "torch-eager"),
     ("training", "dualmode-static", "flax-jit"),
+    ("training", "dualmode-eager", "torch-compile"),
+    ("training", "dualmode-to_static", "paddle-to_static"),
+    ("training", "dualmode-bfloat16", "dualmode-eager"),
     ("serving", "dualmode-predictor", "paddle-predictor"),
     ("serving", "dualmode-predictor", "onnx-runtime"),
     ("serving", "dualmode-predictor", "torch-onnx"),
@@ -44,6 +50,27 @@ def print_table(title, models, cell):
     print(f"\n| {title} | {' | '.join(NAMES[engine] for engine in engines)} |\n{'|---' * (len(engines) + 1)}|")
     for model, runs in models.items():
         print(f"| {model} | {' | '.join(cell(runs[engine]) if engine in runs else '' for engine in engines)} |")
+
+
+def warm_up(run):
+    """The peers compile, if at all, in their first step."""
+    if "compile_s" not in run:
+        return f"{run['warm_up_s']:.1f}"
+    return f"{run['warm_up_s'] + run['settled_s']:.1f} ({run['compile_s']:.1f})"
+
+
+def print_shares(training, products):
+    least_ms = {model: flops / products["peak"] * 1e3 for model, flops in products["steps"].items()}
+    shares = {
+        model: {
+            engine: f"{least_ms[model] / statistics.median(runs[engine]['ms']):.0%}"
+            for engine in ("dualmode-eager", "torch-eager")
+            if engine in runs
+        }
+        for model, runs in training.items()
+        if model in least_ms
+    }
+    print_table(f"Share of {products['peak'] / 1e9:.0f} GFLOP/s", shares, str)
 
 
 def speed_ups(models, ours, peer):
@@ -88,9 +115,10 @@ def main(results_path, chart_path=None):
     results = json.loads(Path(results_path).read_text())
     if training := results.get("training"):
         print_table("Training step, ms", training, timing)
-        print_table(
-            "First five steps, s / peak MiB", training, lambda run: f"{run['warm_up_s']:.1f} / {run['peak_mib']:.0f}"
-        )
+        print_table("Seconds until steady (of which compiling)", training, warm_up)
+        print_table("Peak MiB", training, lambda run: f"{run['peak_mib']:.0f}")
+        if products := results.get("products"):
+            print_shares(training, products)
     print_table("Model/batch, ms", results.get("serving", {}), timing)
     print()
     for part, ours, peer in RATIOS:

@@ -51,10 +51,11 @@ class Kit:
         return Module(lambda parts, x: parts[0](x)[0], layer)
 
 
-def eager(workload, dropout):
+def eager(workload, dropout, compiles=False):
     net = workload.build(Kit(dropout))
     kind = torch.optim.Adam if workload.optimizer == "adam" else torch.optim.SGD
     optimizer = kind(net.parameters(), RATE, **({"momentum": 0.9} if workload.optimizer == "momentum" else {}))
+    net = torch.compile(net) if compiles else net
 
     def step(x, y):
         loss = F.cross_entropy(net(torch.from_numpy(x)), torch.from_numpy(y))

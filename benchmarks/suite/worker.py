@@ -44,13 +44,15 @@ def settings_of(engine, workload, dropout):
         kit = importlib.import_module("torch_kit")
         if mode == "onnx":
             return on_onnx_runtime(kit.onnx_file(workload))
+        if mode == "compile":  # another number of threads would compile it again
+            return {"": kit.eager(workload, dropout, compiles=True)}
         return with_threads(kit.eager(workload, dropout), kit.torch.set_num_threads)
     kit, paddle = importlib.import_module("paddle_kit"), importlib.import_module(framework)
     if mode == "predictor":
         return kit.predictors(paddle, workload)
     if mode == "static":
         return {"": kit.static(paddle, workload, dropout)}
-    step = kit.eager(paddle, workload, dropout, converts=mode == "to_static")
+    step = kit.eager(paddle, workload, dropout, converts=mode == "to_static", in_bfloat16=mode == "bfloat16")
     return with_threads(step, paddle.base.core.set_num_threads) if framework == "paddle" else {"": step}
 
 
