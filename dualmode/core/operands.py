@@ -108,6 +108,13 @@ def promoted(*values: Any, overflow: Literal["wrap", "widen", "unseen"] = "widen
                 return [x, y]
         elif aval.inexact and type(y) in (float, int):
             return [x, scalar(y, aval.dtype)]
+    elif (
+        len(values) == 2
+        and type(values[0]) in (float, int)
+        and isinstance(y := values[1], Tensor)
+        and y._value.aval.inexact
+    ):
+        return [scalar(values[0], y._value.aval.dtype), y]
     items = [value if isinstance(value, (Tensor, *_NUMBERS)) else operand(value) for value in values]
     avals = [item._value.aval for item in items if isinstance(item, Tensor)]
     common = functools.reduce(promote, [aval.dtype for aval in avals if aval.shape], dtypes.BOOL)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import mmap
 import os
 import platform
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 from dualmode.foundation import flags
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MADV_COLLAPSE = 25
 
 
 @functools.cache
@@ -30,6 +32,28 @@ def keep_freed_memory() -> Any:
     for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
         glibc.mallopt(option, value)
     return glibc
+
+
+def prefer_huge_pages(size: int) -> None:
+    """Ask for them where the next block of this size is likely to lie. That saves up to a tenth of a large step."""
+    if (glibc := keep_freed_memory()) is not None:
+        glibc.malloc.restype = ctypes.c_void_p
+        if block := glibc.malloc(ctypes.c_size_t(size)):
+            _advise(glibc, block, size, mmap.MADV_DONTNEED, mmap.MADV_HUGEPAGE)  # small pages in place would stay
+            glibc.free(ctypes.c_void_p(block))
+
+
+def move_to_huge_pages(address: int, size: int) -> None:
+    """For memory that is in use, and keeps its contents."""
+    if (glibc := keep_freed_memory()) is not None:
+        _advise(glibc, address, size, mmap.MADV_HUGEPAGE, _MADV_COLLAPSE)
+
+
+def _advise(glibc: Any, address: int, size: int, *advice: int) -> None:
+    """On the whole pages inside the block. A kernel that cannot follow the advice loses only the speed."""
+    first, end = -(-address // mmap.PAGESIZE), (address + size) // mmap.PAGESIZE
+    for each in advice:
+        glibc.madvise(ctypes.c_void_p(first * mmap.PAGESIZE), ctypes.c_size_t((end - first) * mmap.PAGESIZE), each)
 
 
 def release_freed_memory() -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from dualmode.foundation import flags, sizes
 from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
-from dualmode.ir import passes, shared_weights
+from dualmode.ir import layouts, passes, shared_weights
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, as_attr, map_attrs
 from dualmode.ops.exact import sealed
 from dualmode.ops.extremes import keeping_barriers, settled
@@ -201,12 +201,15 @@ class _GraphTrace:
                 self.recipes[var] = known
         # A gradient node whose forward node is in this graph takes that node's pullback, and computes nothing twice.
         self.requests = dict(_pullback_request(node) for node in graph.nodes if node.op.is_gradient)
-        self.compared = passes.compared_and_shared(graph)
+        self.stored = passes.compared_and_shared(graph)
+        if stage.platform == "cpu":
+            self.stored |= passes.ends_of_long_chains(graph)
         self.sums = shared_weights.summed_gradients(graph) if self.requests else {}
         #: What arithmetic reads in place of a Var.
         self.sealed: dict[Atom, Any] = {}
         self.opaque = {var for node in graph.nodes if _is_opaque(node) for var in node.outputs}
         self.pullbacks: dict[Any, Callable[[Sequence[Any]], Any]] = {}
+        self.among_images = layouts.among_images(graph) if stage.platform == "cpu" else set()
 
     def finish(self) -> tuple[list[Any], dict[int, FaultCode]]:
         faults: dict[int, FaultCode] = {}
@@ -226,7 +229,7 @@ class _GraphTrace:
             for var, output in zip(node.outputs, outputs, strict=True):
                 if var in self.sums:
                     output = self.summed_at_once(self.sums[var], output)
-                self.values[var] = settled(output) if var in self.compared else output
+                self.values[var] = settled(output) if var in self.stored else output
                 if foldable:
                     self.recipes[var] = node
                 if var.reliance:
@@ -258,11 +261,11 @@ class _GraphTrace:
                 return self.pullbacks[forward, request](arguments[-len(request[1]) :]), None
         known = [self.known(atom) for atom in node.inputs] if node.op.staged else ()
         stage = dataclasses.replace(self.stage, known=known, site=node.site or self.stage.site, earlier=earlier)
-        attrs = self.attrs(node)
+        attrs, op = self.attrs(node), layouts.with_channels_last(node.op) if node in self.among_images else node.op
         if identity not in self.requests:
-            return evaluate(node.op, arguments, attrs, stage)
+            return evaluate(op, arguments, attrs, stage)
         request = self.requests[identity]
-        outputs, fault, self.pullbacks[identity, request] = linearise(node.op, arguments, attrs, stage, *request)
+        outputs, fault, self.pullbacks[identity, request] = linearise(op, arguments, attrs, stage, *request)
         return outputs, fault
 
     def attrs(self, node: Node) -> Attrs:

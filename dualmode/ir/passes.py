@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from dualmode.ir.graph import Atom, Graph, Node, Var, map_attrs
+from dualmode.ops.registry import OPS
+
+_LONG_CHAIN = 3
 
 
 def needed_nodes(
@@ -72,6 +75,25 @@ def in_test_mode(node: Node) -> Node:
     attrs = map_attrs(convert, node.attrs) if node.blocks else node.attrs
     attrs = tuple((name, False if name == node.op.training_attr else value) for name, value in attrs)
     return dataclasses.replace(node, attrs=attrs)
+
+
+def ends_of_long_chains(graph: Graph) -> set[Var]:
+    """Results of many elementwise ops that several others read.
+
+    XLA computes the whole chain again for each reader, so the gradient of an unrolled loop would take quadratic time.
+    """
+    readers = collections.Counter(var for node in graph.nodes for var in [*set(node.inputs)] * len(node.outputs))
+    lengths: dict[Atom, int] = {}
+    found = set()
+    for node in graph.nodes:
+        given = dict(node.attrs) if node.op.is_gradient else {}
+        if (OPS[given["op"]] if given else node.op).is_elementwise:
+            read = node.inputs[-len(given["outs"]) :] if given else node.inputs
+            length = 1 + max((lengths.get(atom, 0) for atom in read), default=0)
+            shared = {var for var in node.outputs if length >= _LONG_CHAIN and readers[var] > 1 and var.aval.inexact}
+            lengths.update({var: length for var in node.outputs if var not in shared})
+            found |= shared
+    return found
 
 
 def compared_and_shared(graph: Graph) -> set[Var]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -16,7 +17,7 @@ from dualmode.runtime.compiler import compile_function, workspace_bytes
 from dualmode.runtime.forking import require_xla
 from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
 
-_LARGE_WORKSPACE, _SETTLING_RUNS = 2**27, 4
+_HUGE_PAGE_WORTHY, _LARGE_WORKSPACE, _SETTLING_RUNS = 2**22, 2**27, 4
 
 
 class Fused:
@@ -53,18 +54,29 @@ class Fused:
         arguments = [var.aval for var in graph.inputs]
         self.executable = compile_function(sequence, arguments, "sequence", reason, len(wanted.donated), target)
         self.notes = stage.notes
-        #: A large workspace moves about the heap in the first runs, and would leave a resident copy at each place.
-        self.unsettled_runs = _SETTLING_RUNS * (workspace_bytes(self.executable) > _LARGE_WORKSPACE)
+        self.workspace = workspace_bytes(self.executable)
+        #: A workspace moves about the heap in the first runs.
+        self.unsettled_runs = _SETTLING_RUNS * (stage.platform == "cpu")
+        self.large_state = [at for at in wanted.donated if avals[at].nbytes > _HUGE_PAGE_WORTHY and target is None]
 
     def run(self, operands: Sequence[Any]) -> Outcome:
         require_xla()
         if self.unsettled_runs:
-            self.unsettled_runs -= 1
-            memory.release_freed_memory()
+            self._settle(operands)
         arrays, codes = self.executable(*[as_argument(operands[position]) for position in self.on_device])
         checks = () if codes is None else zip(self.checked_steps, np.asarray(codes).tolist(), strict=True)
         failures = {step: Failure.of(code, self.notes) for step, code in checks if code[0]}
         return Outcome(dict(zip(self.outputs, arrays, strict=True)), failures)
+
+    def _settle(self, operands: Sequence[Any]) -> None:
+        self.unsettled_runs -= 1
+        if self.workspace > _LARGE_WORKSPACE:  # or it would leave a resident copy at each place
+            memory.release_freed_memory()
+        if self.workspace > _HUGE_PAGE_WORTHY:
+            memory.prefer_huge_pages(self.workspace)
+        for at in () if self.unsettled_runs else self.large_state:
+            if isinstance(operands[at], jax.Array):
+                memory.move_to_huge_pages(operands[at].unsafe_buffer_pointer(), operands[at].nbytes)
 
 
 def _as_graph(steps: Sequence[Step], atoms: dict[int, Atom], inputs: Sequence[Var], outputs: Sequence[int]) -> Graph:

@@ -185,7 +185,22 @@ def with_item(x: Tensor, key: Any, value: Any) -> Tensor:
     return values
 
 
+def _slice_at(x: Tensor, key: Any) -> Tensor | None:
+    """`x[step]` or `x[:, step]`, as a loop over time takes it, without a plan. None for any other key."""
+    *whole, last = key if type(key) is tuple and key else (key,)
+    if type(last) is not int or len(shape := x.shape) < (axis := len(whole)) + 2:
+        return None
+    for item in whole:
+        if type(item) is not slice or not (item.start is item.stop is item.step is None):
+            return None
+    if type(shape[axis]) is not int or not 0 <= last < shape[axis]:
+        return None
+    return apply(shaping.window, x, scalar(last, INT64), axes=(axis,), lengths=(None,))
+
+
 def _get_item(x: Tensor, key: Any) -> Tensor:
+    if (found := _slice_at(x, key)) is not None:
+        return found
     steps, arrays = _plan(x, key)
     for step in steps:
         x = step.read(x)

@@ -15,14 +15,15 @@ import numpy as np
 from jax import Array, lax
 
 from dualmode.ops import convolution
+from dualmode.ops.tuned.columns import convolve_by_columns, suits_columns
 from dualmode.ops.tuned.depthwise import depthwise
 from dualmode.ops.tuned.layouts import with_channels_last
 from dualmode.ops.tuned.products import product, product_with_transposed
-from dualmode.ops.tuned.shifts import MOST_SHIFTS, shifts, suits_rewrites, unshifted
+from dualmode.ops.tuned.shifts import MOST_SHIFTS, largest_divisor, shifts, suits_rewrites, unshifted
 from dualmode.ops.windows import Geometry
 
-#: Groups are merged into dense convolutions of at least this many input channels, and no more convolutions than this.
-_LEAST_BLOCK_CHANNELS, _MOST_BLOCKS = 32, 8
+#: Groups are merged into dense blocks of at least this many input channels, and no more stock convolutions than this.
+_LEAST_BLOCK_CHANNELS, _MOST_CONVOLUTIONS = 8, 8
 #: With fewer channels on both sides, XLA passes over its fast library.
 _LEAST_FAST_CHANNELS = 17
 
@@ -59,15 +60,23 @@ def convolve(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
     *window, inputs, outputs = weight.shape
     if groups == 1 and math.prod(window) == 1:
         return product(next(shifts(x, window, geometry)), weight.reshape(inputs, outputs))
-    if groups == 1:
-        return (
-            _dense(x, weight, geometry)
-            if geometry.only_pads and math.prod(window) <= MOST_SHIFTS
-            else stock(x, weight, geometry, 1)
-        )
-    if inputs == 1 and math.prod(window) <= MOST_SHIFTS:
+    if groups > 1 and inputs == 1 and math.prod(window) <= MOST_SHIFTS:
         return depthwise(x, weight.reshape(*window, outputs), geometry)
-    return _block_diagonal(x, weight, geometry, groups)
+    is_one_stride = max(geometry.strides) == 1
+    if (is_one_stride or math.prod(window) <= MOST_SHIFTS) and suits_columns(x, window, geometry):
+        blocks = largest_divisor(groups, x.shape[-1] // _LEAST_BLOCK_CHANNELS)
+        return convolve_by_columns(x, _in_blocks(weight, groups, blocks), geometry)
+    blocks = largest_divisor(groups, min(_MOST_CONVOLUTIONS, x.shape[-1] // _LEAST_FAST_CHANNELS))
+    pairs = zip(jnp.split(x, blocks, -1), _in_blocks(weight, groups, blocks), strict=True)
+    return jnp.concatenate([_stock_of_one_group(*pair, geometry) for pair in pairs], -1)
+
+
+def _stock_of_one_group(x: Array, weight: Array, geometry: Geometry) -> Array:
+    if max(weight.shape[-2:]) >= _LEAST_FAST_CHANNELS:
+        return stock(x, weight, geometry, 1)
+    outputs = weight.shape[-1]
+    widened = jnp.pad(weight, [(0, 0)] * (weight.ndim - 1) + [(0, _LEAST_FAST_CHANNELS - outputs)])
+    return _stored_apart(stock(x, widened, geometry, 1))[..., :outputs]
 
 
 def stock(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
@@ -89,45 +98,12 @@ def _patches_pullback(window: tuple[int, ...], geometry: Geometry, x: Array, cot
 _patches.defvjp(lambda x, window, geometry: (_patches(x, window, geometry), x), _patches_pullback)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _dense(x: Array, weight: Array, geometry: Geometry) -> Array:
-    outputs = weight.shape[-1]
-    if max(weight.shape[-2:]) >= _LEAST_FAST_CHANNELS:
-        return stock(x, weight, geometry, 1)
-    widened = jnp.pad(weight, [(0, 0)] * (weight.ndim - 1) + [(0, _LEAST_FAST_CHANNELS - outputs)])
-    return lax.optimization_barrier(stock(x, widened, geometry, 1))[..., :outputs]
-
-
-def _dense_pullback(geometry: Geometry, inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    x, weight = inputs
-    *window, channels, outputs = weight.shape
-    for_x, for_weight = jax.vjp(lambda *both: stock(*both, geometry, 1), x, weight)[1](cotangent)  # type: ignore[call-arg]
-    if max(geometry.strides) > 1:  # the stock gradient would convolve mostly zeros
-        columns = jnp.matmul(cotangent, weight.reshape(-1, outputs).T)
-        for_x = unshifted(
-            lambda at, each: each[..., at * channels : (at + 1) * channels], [columns], window, geometry, x
-        )
-    elif max(channels, outputs) < _LEAST_FAST_CHANNELS:
-        reaches = [(width - 1) * step for width, step in zip(window, geometry.dilations, strict=True)]
-        margins = tuple((far - pad[0], far - pad[1]) for far, pad in zip(reaches, geometry.padding, strict=True))
-        for_x = convolve(cotangent, jnp.flip(weight, range(len(window))).mT, geometry._replace(padding=margins), 1)
-    return for_x, for_weight
-
-
-_dense.defvjp(lambda x, weight, geometry: (_dense(x, weight, geometry), (x, weight)), _dense_pullback)
-
-
-def _block_diagonal(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:
-    *window, inputs, outputs = weight.shape
-    most = min(_MOST_BLOCKS, max(1, x.shape[-1] // _LEAST_BLOCK_CHANNELS))
-    blocks = max(count for count in range(1, most + 1) if groups % count == 0)
-    merged = groups // blocks
-    on_diagonal = np.eye(merged, dtype=bool)[:, None, :, None]
-    results = []
-    for part, filters in zip(jnp.split(x, blocks, -1), jnp.split(weight, blocks, -1), strict=True):
-        dense = jnp.where(on_diagonal, filters.reshape(*window, 1, inputs, merged, outputs // groups), 0)
-        results.append(convolve(part, dense.reshape(*window, merged * inputs, outputs // blocks), geometry, 1))
-    return jnp.concatenate(results, -1)
+def _in_blocks(weight: Array, groups: int, blocks: int) -> Array:
+    """`[blocks, *window, in, out]`, each a dense weight that holds its groups on the diagonal."""
+    (*window, inputs, outputs), merged = weight.shape, groups // blocks
+    by_block = jnp.moveaxis(weight.reshape(*window, 1, inputs, blocks, merged, outputs // groups), -3, 0)
+    dense = jnp.where(np.eye(merged, dtype=bool)[:, None, :, None], by_block, 0) if merged > 1 else by_block
+    return dense.reshape(blocks, *window, merged * inputs, outputs // blocks)
 
 
 def _convolve_rearranged(x: Array, weight: Array, geometry: Geometry, groups: int) -> Array:

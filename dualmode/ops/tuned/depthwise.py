@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from dualmode.ops import loops
-from dualmode.ops.tuned.shifts import padded, shifts, unshifted
+from dualmode.ops.tuned.shifts import largest_divisor, padded, shifts, unshifted, windows_at
 from dualmode.ops.windows import Geometry
+
+_TERMS = 8
 
 
 def _summed(x: Array, weight: Array, geometry: Geometry) -> Array:
@@ -20,29 +22,24 @@ def _summed(x: Array, weight: Array, geometry: Geometry) -> Array:
 
 def _pull_back(geometry: Geometry, inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     x, weight = inputs
-    taps = weight.reshape(-1, weight.shape[-1])
+    taps, cotangent = weight.reshape(-1, weight.shape[-1]), lax.optimization_barrier(cotangent)
     for_x = unshifted(lambda element, each: each * taps[element], [cotangent], weight.shape[:-1], geometry, x)
     return lax.optimization_barrier(for_x), _weight_gradient(padded(x, geometry), cotangent, weight.shape[:2], geometry)
 
 
 def _weight_gradient(x: Array, cotangent: Array, window: tuple[int, ...], geometry: Geometry) -> Array:
-    """One output row at a time, which stays in cache. A reduction would first store every shift of the whole input."""
-    (batch, height, width, channels), (down, across), (row_gap, gap) = (
-        cotangent.shape,
-        geometry.strides,
-        geometry.dilations,
-    )
-    span = (window[0] - 1) * row_gap + 1
-
-    def add_row(number: Array, totals: list[Array]) -> list[Array]:
-        image, row = lax.div(number, height), lax.rem(number, height)
-        options = {"allow_negative_indices": False}
-        seeds = lax.dynamic_slice(cotangent, (image, row, 0, 0), (1, 1, width, channels), **options)[0]
-        rows = lax.dynamic_slice(x, (image, row * down, 0, 0), (1, span, *x.shape[2:]), **options)[0, ::row_gap]
-        return [total + rows[:, at * gap :: across][:, :width] * seeds for at, total in enumerate(totals)]
-
-    zeros = jnp.zeros((window[0], width, channels), x.dtype)
-    return jnp.stack([each.sum(1) for each in loops.fori_loop(0, batch * height, add_row, [zeros] * window[1])], 1)
+    """A reduction would first store every window. So several are added up as they are gathered."""
+    (batch, height, width, channels), (row_gap, gap) = cotangent.shape, geometry.dilations
+    images = batch // largest_divisor(batch, _TERMS)
+    rows = height // largest_divisor(height, _TERMS * images // batch)
+    sizes = (window[0] - 1) * row_gap + 1, (window[1] - 1) * gap + 1, channels
+    (down, across), terms = geometry.strides, []
+    for image, row in itertools.product(range(0, batch, images), range(0, height, rows)):
+        part = x[image : image + images, row * down :]
+        starts = range(images), range(0, rows * down, down), range(0, width * across, across)
+        found = windows_at(part, starts, sizes)[:, :, :, ::row_gap, ::gap]
+        terms.append(found * cotangent[image : image + images, row : row + rows, :, None, None])
+    return lax.optimization_barrier(functools.reduce(jnp.add, terms)).sum((0, 1, 2))
 
 
 _with_pullback = jax.custom_vjp(_summed, nondiff_argnums=(2,))

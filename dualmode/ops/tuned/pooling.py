@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from typing import Any
 
 import jax
@@ -35,10 +36,23 @@ def _with_choices(x: Array, window: tuple[int, ...], geometry: Geometry) -> tupl
 
 
 def _pull_back(window: tuple[int, ...], geometry: Geometry, saved: tuple[Array, Array], seeds: Array) -> tuple[Array]:
-    x, chosen = saved
+    (x, chosen), seeds = saved, lax.optimization_barrier(seeds)
+    if geometry.strides == window and not np.any(geometry.padding):
+        return (_in_tiles(window, chosen, seeds, x),)
     return (
         unshifted(lambda element, at, each: jnp.where(at == element, each, 0), [chosen, seeds], window, geometry, x),
     )
+
+
+def _in_tiles(window: tuple[int, ...], chosen: Array, seeds: Array, like: Array) -> Array:
+    """Windows that lie side by side need no sum."""
+    counts, inner = seeds.shape[1:-1], range(2, 2 * len(window) + 1, 2)
+    elements = np.expand_dims(
+        np.arange(math.prod(window), dtype=np.int8).reshape(window), [0, *(at - 1 for at in inner), -1]
+    )
+    tiles = jnp.where(jnp.expand_dims(chosen, inner) == elements, jnp.expand_dims(seeds, inner), 0)
+    covered = tiles.reshape(len(seeds), *map(operator.mul, counts, window), -1)
+    return jnp.pad(covered, [(0, whole - part) for whole, part in zip(like.shape, covered.shape, strict=True)])
 
 
 largest_in_windows.defvjp(_with_choices, _pull_back)

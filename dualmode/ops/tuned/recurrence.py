@@ -25,47 +25,55 @@ from dualmode.ops.recurrence import (
 from dualmode.ops.tuned.products import ON_CPU
 
 
-def _scan(
-    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
-) -> States:
-    recurrent = lax.optimization_barrier(weights[0].T)  # or XLA transposes it again at every step
-    return scan_steps(products, cell, reverse, projected, first, (recurrent, *weights[1:]), mask)
-
-
 def _scan_with_history(
     products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
 ) -> Any:
-    recurrent = lax.optimization_barrier(weights[0].T)
+    weight, bias = weights
+    # Except in a GRU, the two parts of the gates are only added, so only their sum is kept.
+    is_summed = cell != "gru"
+    projected = projected + bias if is_summed else projected
 
     def advance(states: States, inputs: tuple[Array, Array | None]) -> Any:
-        from_state = jnp.matmul(states[0], recurrent) + weights[1]
-        new = CELLS[cell][0](inputs[0], from_state, states)
-        return held(inputs[1], new, states), (new[0], from_state, states)
+        from_input, valid = inputs
+        gates = lax.optimization_barrier(products.transposed(states[0], weight) + (from_input if is_summed else bias))
+        new = _update(cell, [gates] if is_summed else [from_input, gates], states)
+        return held(valid, new, states), (new[0], gates, states)
 
-    last, (outputs, from_states, earlier) = loops.scan(advance, first, (projected, mask), reverse=reverse)
-    return (outputs, *last), (projected, from_states, earlier, weights[0], mask)
+    last, (outputs, gates, earlier) = loops.scan(advance, first, (projected, mask), reverse=reverse)
+    return (outputs, *last), ([gates] if is_summed else [projected, gates], earlier, weight, mask)
+
+
+def _update(cell: str, gates: list[Array], states: States) -> States:
+    return CELLS[cell][0](gates[0], gates[1] if gates[1:] else jnp.zeros((), gates[0].dtype), states)
 
 
 def _scan_pullback(products: Products, cell: str, reverse: bool, history: Any, cotangents: States) -> Any:
     """The derived gradient would add to the weights' at every step. Here that is one product after the loop."""
-    projected, from_states, earlier, weight, mask = history
+    gates, earlier, weight, mask = history
+    backwards = lax.optimization_barrier(weight.T)  # or XLA transposes it again at every step
 
     def retreat(seeds: States, inputs: Any) -> Any:
-        from_input, from_state, states, valid, output_seed = inputs
+        gates, states, valid, output_seed = inputs
 
-        def update(from_input: Array, from_state: Array, states: States) -> Any:
-            new = CELLS[cell][0](from_input, from_state, states)
+        def update(gates: list[Array], states: States) -> Any:
+            new = _update(cell, gates, states)
             return held(valid, new, states), new[0]
 
-        for_input, for_state, (hidden, *others) = jax.vjp(update, from_input, from_state, states)[1](
-            (seeds, output_seed)
-        )
-        # Except in a GRU, the two are only added.
-        return (hidden + jnp.matmul(for_state, weight), *others), (for_input, for_state)[cell != "gru" :]
+        for_gates, (hidden, *others) = jax.vjp(update, gates, states)[1]((seeds, output_seed))
+        return (hidden + products.transposed(for_gates[-1], backwards), *others), for_gates
 
-    inputs = projected, from_states, earlier, mask, cotangents[0]
+    inputs = gates, earlier, mask, cotangents[0]
     for_first, stacked = loops.scan(retreat, tuple(cotangents[1:]), inputs, reverse=not reverse)
     return stacked[0], for_first, (products.gram(stacked[-1], earlier[0]), stacked[-1].sum((0, 1))), None
+
+
+def _scan(
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+) -> States:
+    if not weights[2:]:
+        return _scan_with_history(products, cell, reverse, projected, first, weights, mask)[0]
+    recurrent = lax.optimization_barrier(weights[0].T)
+    return scan_steps(products, cell, reverse, projected, first, (recurrent, *weights[1:]), mask)
 
 
 _scan_without_projection = jax.custom_vjp(_scan, nondiff_argnums=(0, 1, 2))

@@ -32,6 +32,19 @@ def shifts(x: Array, window: Sequence[int], geometry: Geometry, value: float = 0
     yield from windows.shifts_of_padded(padded(x, geometry, value), window, geometry)
 
 
+def largest_divisor(number: int, most: int) -> int:
+    return max(each for each in range(1, max(1, min(number, most)) + 1) if number % each == 0)
+
+
+def windows_at(x: Array, starts: Sequence[range], sizes: Sequence[int]) -> Array:
+    """`[*places, *sizes]`: the window of one image at every combination of the starts along the first axes."""
+    ranges = [lax.iota(np.int32, len(each)) * np.int32(each.step) + np.int32(each.start) for each in starts]
+    places = jnp.stack(jnp.meshgrid(*ranges, indexing="ij"), -1).reshape(-1, len(starts))
+    # In any other form, XLA gathers first and transposes afterwards.
+    axes = lax.GatherDimensionNumbers(tuple(range(1, x.ndim + 1)), (), tuple(range(len(starts))))
+    return lax.gather(x, places, axes, (1, *sizes), mode="promise_in_bounds").reshape(*map(len, starts), *sizes)
+
+
 def unshifted(
     term: Callable[..., Array], sources: Sequence[Array], window: Sequence[int], geometry: Geometry, like: Any
 ) -> Array:
