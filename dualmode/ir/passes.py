@@ -10,7 +10,7 @@ from typing import Any
 from dualmode.ir.graph import Atom, Graph, Node, Var, map_attrs
 from dualmode.ops.registry import OPS
 
-_LONG_CHAIN = 3
+_LONG_CHAIN = 7
 
 
 def needed_nodes(

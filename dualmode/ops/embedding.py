@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer, numpy_dtype
 from dualmode.ops.gathering import clipped_take
-from dualmode.ops.registry import Fault, Operand, PaddedForm, register
+from dualmode.ops.registry import Fault, Kernel, Operand, PaddedForm, register
 from dualmode.ops.row_rules import Counts, all_have_rows, first_alone, is_real
 
 _NO_ROW = 2**31 - 1
@@ -31,8 +31,14 @@ def _looks_up_by_row(table: Operand, ids: Operand, *, averaged: bool = False, **
 @register("embedding", precision="kept", rows_independent=_looks_up_by_row)
 def embedding(table: Array, ids: Array, *, padding_idx: int | None, sparse: bool, averaged: bool = False) -> Array:
     """With `averaged`, a row's gradient is the mean over its uses, not the sum."""
+    return embedding_by(clipped_take, table, ids, padding_idx=padding_idx, sparse=sparse, averaged=averaged)
+
+
+def embedding_by(
+    take: Kernel, table: Array, ids: Array, *, padding_idx: int | None, sparse: bool, averaged: bool = False
+) -> Array:
     _require_integers(ids)
-    rows = clipped_take(table, ids, 0)
+    rows = take(table, ids, 0)
     if averaged:
         fixed = lax.stop_gradient(rows)
         rows = fixed + (rows - fixed) / _uses(table, ids)[ids][..., None].astype(rows.dtype)

@@ -1,5 +1,6 @@
 """The CPU's own lowerings, against XLA's stock ones."""
 
+import functools
 import os
 
 import jax
@@ -10,9 +11,12 @@ from hypothesis import strategies as st
 from jax import lax
 
 import dualmode as paddle
+from dualmode.ir import layouts
 from dualmode.nn import functional as F
-from dualmode.ops.tuned.convolution import convolve_stored
+from dualmode.ops.tuned import columns
+from dualmode.ops.tuned.convolution import convolve, convolve_stored, stock
 from dualmode.ops.tuned.pooling import largest_in_windows
+from dualmode.ops.tuned.products import gram
 from dualmode.ops.windows import Geometry
 from dualmode.runtime.compiler import compile_function
 
@@ -65,6 +69,73 @@ def test_value_and_gradients_agree_with_lax(kind, data):
     assert_same_with_gradients(lambda *both: convolve_stored(*both, geometry, groups), plain, x, weight)
 
 
+@pytest.mark.parametrize("at_a_time", [1, 2**22])
+@pytest.mark.parametrize(
+    ("sizes", "groups", "inputs", "outputs", "window", "strides", "padding"),
+    [
+        ((6, 12), 1, 1, 3, (3, 5), (1, 1), ((1, 1), (2, 2))),
+        ((7, 16), 1, 3, 2, (3, 3), (2, 2), ((0, 1), (1, 1))),
+        ((5, 4), 1, 2, 2, (2, 2), (1, 1), ((3, 0), (2, 3))),
+        ((9,), 6, 4, 3, (2,), (1,), ((0, 0),)),
+        ((6, 6), 4, 8, 2, (3, 3), (2, 1), ((1, 1), (1, 1))),
+        ((4, 4, 6), 2, 2, 1, (2, 3, 3), (1, 2, 1), ((1, 0), (1, 1), (1, 1))),
+        ((10, 10), 1, 128, 128, (2, 2), (1, 1), ((1, 0), (0, 1))),
+    ],
+)
+def test_gathered_windows_agree_with_lax(
+    monkeypatch, at_a_time, sizes, groups, inputs, outputs, window, strides, padding
+):
+    monkeypatch.setattr(columns, "_ELEMENTS_AT_A_TIME", at_a_time)
+    rng, ones = np.random.default_rng(0), (1,) * len(sizes)
+    x, weight = rng.normal(size=(3, *sizes, groups * inputs)), rng.normal(size=(*window, inputs, groups * outputs))
+    geometry = Geometry(strides, padding, ones, ones)
+    assert columns.suits_columns(x, window, geometry)
+    ours, plain = (functools.partial(each, geometry=geometry, groups=groups) for each in (convolve, stock))
+    assert_same_with_gradients(ours, plain, x, weight)
+
+
+def test_an_infinity_reaches_only_the_windows_that_hold_it(compiled):
+    x = np.ones((2, 1, 8, 16), "float32")
+    x[0, 0, 4, 5] = np.inf
+    y = F.conv2d(paddle.to_tensor(x), paddle.ones([1, 1, 3, 3]), padding=1).numpy()
+    assert np.argwhere(~np.isfinite(y)).tolist() == [[0, 0, row, column] for row in (3, 4, 5) for column in (4, 5, 6)]
+
+
+@pytest.mark.parametrize(("rows", "left", "right"), [(8, 3, 2), (9000, 8, 64), (600, 90, 100), (900, 700, 40)])
+def test_each_way_of_a_weights_gradient_agrees_with_numpy(rows, left, right):
+    a, b = (np.random.default_rng(width).normal(size=(rows, width)).astype("float32") for width in (left, right))
+    np.testing.assert_allclose(compile_function(gram, [a, b], "gram", "a test")(a, b), a.T.astype(float) @ b, atol=1e-3)
+
+
+def test_ops_between_convolutions_keep_the_channels_last_and_the_values(monkeypatch):
+    def gradients(engine):
+        paddle.set_flags({"FLAGS_engine": engine})
+        paddle.seed(0)
+        x, conv, gate = paddle.randn([2, 4, 5, 6]), paddle.nn.Conv2D(4, 4, 3, padding=1), paddle.randn([2, 4, 1, 1])
+        gate.stop_gradient = False
+        y = conv(F.relu(conv(x) * gate + paddle.arange(6.0)) - x[0]).tanh()
+        return [each.numpy() for each in (*paddle.grad(y.sum(), [conv.weight, gate]), y)]
+
+    moved, original = [], layouts.with_channels_last
+    monkeypatch.setattr(layouts, "with_channels_last", lambda op: moved.append(op.name) or original(op))
+    for got, wanted in zip(gradients("xla"), gradients("numpy"), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
+    assert paddle.get_device() != "cpu" or {"multiply", "relu", "add", "subtract", "tanh"} <= set(moved)
+
+
+@pytest.mark.parametrize("layer", [paddle.nn.LSTM, paddle.nn.GRU])
+def test_a_wide_recurrent_layer_agrees_across_engines(layer):
+    net, x, lengths = layer(8, 128), paddle.randn([3, 4, 8]), paddle.to_tensor([4, 2, 3])
+
+    def gradients(engine):
+        paddle.set_flags({"FLAGS_engine": engine})
+        y = net(x, sequence_length=lengths)[0]
+        return [each.numpy() for each in (*paddle.grad((y * y).sum(), net.parameters()), y)]
+
+    for got, wanted in zip(gradients("xla"), gradients("numpy"), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
+
+
 @settings(max_examples=2 * EXAMPLES)
 @given(data=st.data())
 def test_max_pooling_agrees_with_lax_even_on_ties(data):
@@ -83,10 +154,22 @@ def test_max_pooling_agrees_with_lax_even_on_ties(data):
     )
 
 
+def test_tiled_max_pooling_leaves_the_odd_edge_without_a_gradient():
+    x, none = np.random.default_rng(0).integers(0, 3, (2, 5, 7, 3)).astype(float), ((0, 0), (0, 0))
+    assert_same_with_gradients(
+        lambda x: largest_in_windows(x, (2, 3), Geometry((2, 3), none, (1, 1), (1, 1))),
+        lambda x: lax.reduce_window(x, -np.inf, lax.max, (1, 2, 3, 1), (1, 2, 3, 1), "VALID"),
+        x,
+    )
+
+
+@pytest.mark.parametrize("rows", [100, 7])
 @pytest.mark.parametrize("is_transposed", [False, True])
-def test_a_large_product_has_the_gradients_that_numpy_gives(is_transposed, compiled):
+def test_a_large_product_has_the_gradients_that_numpy_gives(is_transposed, rows, compiled):
     rng = np.random.default_rng(0)
-    x, matrix, seed = (rng.normal(size=shape).astype("float32") for shape in ((3, 100, 128), (128, 160), (3, 100, 160)))
+    x, matrix, seed = (
+        rng.normal(size=shape).astype("float32") for shape in ((3, rows, 128), (128, 260), (3, rows, 260))
+    )
     inputs = [paddle.to_tensor(each, stop_gradient=False) for each in (x, matrix.T if is_transposed else matrix)]
     for_x, for_matrix = paddle.grad(paddle.matmul(*inputs, transpose_y=is_transposed), inputs, paddle.to_tensor(seed))
     np.testing.assert_allclose(for_x, seed @ matrix.T, atol=2e-4)

@@ -3,6 +3,26 @@
 A form has its kernel's parameters, results, gradients and messages. It may lack a forward-mode derivative.
 """
 
-from dualmode.ops.tuned import convolution, normalization, patches, pooling, products, recurrence, updates, warping
+from dualmode.ops.tuned import (
+    convolution,
+    embedding,
+    normalization,
+    patches,
+    pooling,
+    products,
+    recurrence,
+    updates,
+    warping,
+)
 
-__all__ = ["convolution", "normalization", "patches", "pooling", "products", "recurrence", "updates", "warping"]
+__all__ = [
+    "convolution",
+    "embedding",
+    "normalization",
+    "patches",
+    "pooling",
+    "products",
+    "recurrence",
+    "updates",
+    "warping",
+]

@@ -21,8 +21,9 @@ from dualmode.ops.windows import Geometry
 
 #: The windows of so many images are gathered at a time as have about this many elements, and of none that has more.
 _ELEMENTS_AT_A_TIME, _MOST_ELEMENTS = 2**22, 2**24
-#: From this many channels on, XLA's own convolution of one group is as fast, and stores no windows.
-_MANY_CHANNELS = 64
+#: From this many channels on, XLA's own convolution of one group is as fast, and stores no windows. Below, it
+#: uses one thread.
+_MANY_CHANNELS = 128
 #: A product computes this many columns at once, and gathering an element costs as much as this many columns.
 _LANES, _GATHER_COST = 16, 24
 
@@ -40,13 +41,21 @@ def convolve_by_columns(x: Array, weight: Array, geometry: Geometry) -> Array:
     return y.reshape(*y.shape[:-2], -1)
 
 
-def _forward(x: Array, weight: Array, geometry: Geometry, may_fold: bool = False) -> Array:
+def _forward(x: Array, weight: Array, geometry: Geometry, is_gradient: bool = False) -> Array:
     groups, *window, inputs, outputs = weight.shape
     if groups == 1 and min(inputs, outputs) >= _MANY_CHANNELS:
         return convolution.stock(x[0], weight[0], geometry, 1, channels_last=True, is_laid_out=True)[None]
-    counts = _counts(x, window, geometry)
-    fold = _best_fold(counts[-1], window[-1], geometry.strides[-1], outputs) if may_fold else 1
-    matrices = _banded(weight, fold, geometry.strides[-1])
+    fold = _best_fold(_counts(x, window, geometry)[-1], window[-1], geometry.strides[-1], outputs)
+    folded, unfolded = (functools.partial(_multiplied, geometry=geometry, fold=each) for each in (fold, 1))
+    if fold == 1 or is_gradient:
+        return folded(x, weight)
+    # The zeros of a banded weight would spread an infinity beyond its windows.
+    return loops.with_jit(lax.cond)(jnp.isfinite(x.sum()), folded, unfolded, x, weight)
+
+
+def _multiplied(x: Array, weight: Array, geometry: Geometry, fold: int) -> Array:
+    groups, *window, _, outputs = weight.shape
+    counts, matrices = _counts(x, window, geometry), _banded(weight, fold, geometry.strides[-1])
 
     def of_images(images: Array) -> Array:
         y = _product(wide_matmul, _columns(images, window, geometry, fold), matrices).astype(x.dtype)
@@ -63,7 +72,7 @@ def _input_gradient(x: Array, weight: Array, cotangent: Array, geometry: Geometr
     if max(geometry.strides) == 1:
         margins = tuple((w - 1 - pad[0], w - 1 - pad[1]) for w, pad in zip(window, geometry.padding, strict=True))
         flipped = jnp.flip(weight, range(1, len(window) + 1)).mT
-        return _forward(cotangent, flipped, geometry._replace(padding=margins), may_fold=True)
+        return _forward(cotangent, flipped, geometry._replace(padding=margins), is_gradient=True)
     # A convolution would multiply mostly zeros.
     matrices = weight.reshape(groups, -1, outputs).mT
     columns = _product(wide_matmul, cotangent.reshape(groups, -1, outputs), matrices).astype(x.dtype)
@@ -121,10 +130,7 @@ def _columns(x: Array, window: Sequence[int], geometry: Geometry, fold: int) -> 
 
 
 def _best_fold(count: int, width: int, stride: int, outputs: int) -> int:
-    """With few channels, several neighbouring positions fill a product's lanes better than one.
-
-    Only gradients fold. The zeros of a banded weight would spread an infinity in the input beyond its windows.
-    """
+    """With few channels, several neighbouring positions fill a product's lanes better than one."""
 
     def cost(fold: int) -> float:
         return (width + (fold - 1) * stride) / fold * (math.ceil(fold * outputs / _LANES) * _LANES + _GATHER_COST)

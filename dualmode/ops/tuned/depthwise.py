@@ -12,7 +12,7 @@ from jax import Array, lax
 from dualmode.ops.tuned.shifts import largest_divisor, padded, shifts, unshifted, windows_at
 from dualmode.ops.windows import Geometry
 
-_TERMS = 8
+_TERMS = 4
 
 
 def _summed(x: Array, weight: Array, geometry: Geometry) -> Array:
