@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits docstring-examples one-op gpu serve bench bench-cold bench-predictor bench-serving
+.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits docstring-examples one-op gpu gpu-check serve bench bench-cold bench-memory bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -58,6 +58,9 @@ gpu: $(VENV)/.cuda12
 	$(BIN)/python -m pytest -q
 	$(BIN)/python benchmarks/suite/compare.py --parts training --engines dualmode-eager dualmode-static dualmode-to_static flax-jit
 
+gpu-check: $(VENV)/.installed
+	$(BIN)/python -m scripts.gpu_check
+
 serve: $(VENV)/.service
 	$(BIN)/python examples/embeddings/service.py
 
@@ -68,6 +71,9 @@ bench: $(VENV)/.bench .peers/paddle/.installed .peers/torch/.installed
 
 bench-cold: $(VENV)/.installed .peers/paddle/.installed
 	$(BIN)/python benchmarks/cold/compare.py --output build/bench-cold.json
+
+bench-memory: $(VENV)/.installed
+	$(BIN)/python benchmarks/memory.py
 
 bench-predictor: $(VENV)/.installed .peers/paddle/.installed
 	$(BIN)/python -m compileall -q dualmode

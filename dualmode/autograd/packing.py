@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -43,5 +42,5 @@ def saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook: Callabl
     """In eager code, keep `pack_hook(tensor)` for the backward pass, which gets the tensor from `unpack_hook`."""
     if not (callable(pack_hook) and callable(unpack_hook)):
         raise TypeError("saved_tensors_hooks takes two functions: one that packs a tensor, and one that unpacks it.")
-    with using(pack=functools.partial(_Packed, pack_hook, unpack_hook)):
+    with using(pack=lambda op, attrs, values, *others: _Packed(pack_hook, unpack_hook, values)):
         yield

@@ -44,6 +44,7 @@ SUBMODULES = {
 
 #: module -> the members that it binds to Tensor, from a layer above `tensor`.
 TENSOR_MEMBERS = {
+    "distributed.sharded_tensors": "_local_shape _local_value placements process_mesh",
     "framework.tensor_members": "block get_tensor lod_level type",
     "signal": "istft stft",
 }

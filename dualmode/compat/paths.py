@@ -49,6 +49,11 @@ MIRRORS: dict[str, tuple[str, ...]] = {
     "utils.layers_utils": ("utils",),
 }
 
+_PARALLEL_LAYERS = {
+    "distributed.parallel_layers": "ColumnParallelLinear ParallelCrossEntropy RNGStatesTracker RowParallelLinear "
+    "VocabParallelEmbedding get_rng_state_tracker model_parallel_random_seed"
+}
+_PIPELINES = {"distributed.pipeline": "LayerDesc PipelineLayer PipelineParallel SharedLayerDesc"}
 _PLACES = "CPUPlace CUDAPinnedPlace CUDAPlace CustomPlace XPUPlace"
 _PROGRAMS = "Program Variable default_main_program default_startup_program name_scope program_guard"
 _CHECKS = "check_dtype check_type check_variable_and_dtype convert_dtype"
@@ -106,6 +111,14 @@ NAMES: dict[str, dict[str, str]] = {
     "distributed.communication.group": {"distributed.groups": "Group _get_global_group=init_parallel_env"},
     "distributed.communication.reduce": {"distributed": "ReduceOp reduce"},
     "distributed.fleet.base.role_maker": {"distributed.fleet": "PaddleCloudRoleMaker"},
+    "distributed.fleet.base.topology": {"distributed.topology": "HybridCommunicateGroup"},
+    "distributed.fleet.layers.mpu": _PARALLEL_LAYERS,
+    "distributed.fleet.layers.mpu.mp_layers": _PARALLEL_LAYERS,
+    "distributed.fleet.layers.mpu.random": _PARALLEL_LAYERS,
+    "distributed.fleet.meta_parallel": _PARALLEL_LAYERS | _PIPELINES,
+    "distributed.fleet.meta_parallel.parallel_layers": _PARALLEL_LAYERS | _PIPELINES,
+    "distributed.fleet.model": {"distributed.pipeline": "PipelineParallel"},
+    "distributed.fleet.recompute": {"distributed.recomputing": "recompute recompute_sequential"},
     "distributed.fleet.utils": {"distributed.recomputing": "recompute"},
     "distributed.fleet.utils.hybrid_parallel_util": {
         "distributed.fleet_utils": "fused_allreduce_gradients obtain_optimizer_parameters_list"
@@ -134,6 +147,8 @@ NAMES: dict[str, dict[str, str]] = {
         "geometric": "segment_max segment_mean segment_min segment_sum",
         "incubate.optimizer": "LookAhead ModelAverage",
     },
+    "incubate.distributed.fleet": {"distributed.recomputing": "recompute_sequential"},
+    "incubate.optimizer": {"fluid.optimizer": "PipelineOptimizer RecomputeOptimizer"},
     "incubate.nn.layer.fused_dropout_add": {"incubate.nn": "FusedDropoutAdd"},
     "io.dataloader.dataloader_iter": {"io.reader": "_DataLoaderIterBase=_Pass"},
     "jit.dy2static": {},
@@ -153,6 +168,7 @@ NAMES: dict[str, dict[str, str]] = {
 
 #: Where classes were in earlier releases, whose pickles look for them there. It has the form of NAMES.
 FORMER_HOMES: dict[str, dict[str, str]] = {
+    "fluid.optimizer.averaging": {"fluid.optimizer.wrappers": "RecomputeOptimizer"},
     "jit.parts": {"jit.sublayers": "Part"},
     "static.spec": {"core.spec": "ExampleSpec HintedSpec InputSpec"},
 }

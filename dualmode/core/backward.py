@@ -10,7 +10,7 @@ from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.sparse import SparseGradient, add_gradients
 from dualmode.core.symbolic import scalar
-from dualmode.core.tape import CustomRecord, Edge, Record
+from dualmode.core.tape import CustomRecord, Edge, Recomputed, Record
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.ir.gradient import grad
 from dualmode.ir.graph import Role
@@ -125,13 +125,14 @@ class _Walk:
 
     def differentiate(self, record: Any, wrt: list[int], cotangents: dict[int, Tensor]) -> Sequence[Tensor]:
         outs = tuple(sorted(cotangents))
-        inputs = [*map(wrap, record.values, record.edges), *[cotangents[index] for index in outs]]
+        values = record.values.values(cotangents[outs[0]]) if isinstance(record.values, Recomputed) else record.values
+        inputs = [*map(wrap, values, record.edges), *[cotangents[index] for index in outs]]
         sparse = record.op.sparse_gradient
         if sparse and wrt == [0] and not self.create_graph and dict(record.attrs)["sparse"]:
-            height = record.values[0].aval.shape[0]
+            height = values[0].aval.shape[0]
             if record.edges[0].record is None and type(height) is int:
-                rows, values = apply_many(sparse, *inputs[1:], **dict(record.attrs))
-                return [SparseGradient(height, rows, values)]
+                rows, entries = apply_many(sparse, *inputs[1:], **dict(record.attrs))
+                return [SparseGradient(height, rows, entries)]
         attrs = {"op": record.op.name, "attrs": record.attrs, "wrt": tuple(wrt), "outs": outs}
         return state.mode.apply(grad, inputs, attrs)
 

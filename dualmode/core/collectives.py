@@ -9,6 +9,7 @@ import numpy as np
 
 from dualmode.core.context import using
 from dualmode.core.dispatch import apply_many
+from dualmode.core.sharding import off_mesh
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.core.value import Value
 from dualmode.ops.collectives import collective
@@ -26,6 +27,7 @@ def everyone() -> tuple[int, ...]:
 def combined(tensors: Sequence[Tensor], ranks: tuple[int, ...], combine: str = "sum") -> list[Tensor]:
     """Each tensor's "sum", "max" or "min" over these processes, or with "gather" their stack. One message a dtype."""
     results: dict[int, Tensor] = {}
+    tensors = list(map(off_mesh, tensors))
     with using(autocast=None):
         for dtype in dict.fromkeys(each.dtype for each in tensors):
             positions = [at for at, each in enumerate(tensors) if each.dtype == dtype]

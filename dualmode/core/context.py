@@ -94,6 +94,10 @@ class Mode(abc.ABC):
         """What `walk` gives: the gradients of every leaf below the seeds, before the leaves' own hooks."""
         return walk()
 
+    def recomputing(self) -> AbstractContextManager[Any]:
+        """A context whose results are computed again for the backward pass, and not kept for it."""
+        return using(stretch=state.stretch or object())
+
     def commit_update(self, handles: Sequence[Tensor], sources: Sequence[Tensor]) -> list[Any]:
         """Commit an optimizer's step, and return what stands for it among a Program's fetches."""
         self.commit(handles, sources)
@@ -130,8 +134,8 @@ class Mode(abc.ABC):
     def require_training(self, action: str) -> None:  # noqa: B027
         """Raise if `action`, which changes gradients or an optimizer, cannot be done here."""
 
-    def flush(self, is_program: bool = False) -> None:  # noqa: B027
-        """Run this thread's deferred ops, if the mode defers any."""
+    def flush(self, is_program: bool = False, waits: bool = True) -> None:  # noqa: B027
+        """Run this thread's deferred ops, if the mode defers any. Unless it `waits`, a fault may be raised later."""
 
 
 class ThreadState(threading.local):
@@ -160,8 +164,10 @@ class ThreadState(threading.local):
     converts = True
     #: Sees each eager op, with its attributes, input values and results. While it is set, graphs run op by op.
     observer: Callable[[Op, Attrs, Sequence[Any], Sequence[Tensor]], None] | None = None
-    #: Under `saved_tensors_hooks`: gives what the tape holds in place of an eager op's input values.
-    pack: Callable[[Sequence[Any]], Sequence[Any]] | None = None
+    #: From an eager op, its attributes, inputs, their edges and its results: what the tape holds for the inputs.
+    pack: Callable[..., Any] | None = None
+    #: While ops are recorded for recomputation, what marks them as one stretch.
+    stretch: Any = None
     #: As in Paddle 1.8, a backward pass leaves a gradient on every tensor that it passes.
     keeps_all_gradients = False
     #: Weak references to the parameters that the latest backward pass reached.

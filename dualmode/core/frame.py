@@ -210,6 +210,7 @@ class Frame(Mode):
             layer,
             state.role,
             self.target_of(op, atoms, attrs),
+            state.stretch,
         )
         for result in results:
             result.is_hint = any(var.is_hint for var in node.reads)

@@ -1,6 +1,7 @@
 # Written by `make stub`.
 from typing import Any
 
+import dualmode.distributed.sharded_tensors as _sharded_tensors
 import dualmode.signal as _signal
 import dualmode.tensor.arithmetic as _arithmetic
 import dualmode.tensor.attribute as _attribute
@@ -96,6 +97,8 @@ class TensorMethods:
     _gradient = _differentiation.gradient
     _is_initialized = _attribute._is_initialized
     _ivar: Any
+    _local_shape: Any
+    _local_value = _sharded_tensors._local_value
     _numel = _attribute._numel
     _numpy = _conversion.numpy
     _share_data_with = _attribute._share_data_with
@@ -458,12 +461,14 @@ class TensorMethods:
     pin_memory = _attribute.pin_memory
     pinv = _solvers.pinv
     place: Any
+    placements: Any
     polar = _complex_numbers.polar
     polygamma = _special.polygamma
     def polygamma_(self, *args: Any, **kwargs: Any) -> Any: ...
     positive = _unary.positive
     def pow(self, *args: Any, **kwargs: Any) -> Any: ...
     def pow_(self, *args: Any, **kwargs: Any) -> Any: ...
+    process_mesh: Any
     prod = _reductions.prod
     put_along_axis = _scattering.put_along_axis
     def put_along_axis_(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -21,7 +21,8 @@ def place_of(tensor: Tensor) -> places.Place:
 
 def moved(tensor: Tensor, place: Any) -> Tensor:
     """The tensor if it is there already, or else a copy through which gradients flow back. A graph has no places."""
-    if place is None or places.normalised(place) == place_of(tensor):
+    is_sharded = getattr(getattr(tensor._value, "target", None), "is_sharded", False)
+    if place is None or (places.normalised(place) == place_of(tensor) and not is_sharded):
         return tensor
     target = places.target_of(place)
     if state.mode is not Mode.eager:
@@ -35,12 +36,20 @@ def move_in_place(tensors: Sequence[Tensor], place: Any) -> None:
     if place is not None and state.mode is Mode.eager:
         with using(grad_enabled=False):
             for tensor in tensors:
-                tensor._value = moved(tensor, place)._value
+                if tensor._layout is None or places.normalised(place) != place_of(tensor):
+                    tensor._value, tensor._layout = moved(tensor, place)._value, None
 
 
 def target_for(values: Sequence[Any]) -> Target | None:
-    """Where an op on these values runs: where it is told to, or else where the first of them that was placed is."""
+    """Where an op on these values runs: where it is told to, or else on the first mesh or device of theirs."""
     if state.target is not None:
         return state.target
     held = [value.target for value in values if type(value) is Value]
-    return next(filter(None, held), None) if held else choice.default
+    placed = [each for each in held if each is not None]
+    mesh = next((each for each in placed if each.is_sharded), None)
+    if mesh is not None and mesh.spans_processes and any(each.is_per_process for each in placed):
+        raise ValueError(
+            "This op mixes a result for this trainer's own rows with a tensor that the trainers share, such as a "
+            "parameter. Compute it inside the model's forward."
+        )
+    return mesh or (placed[0] if placed else None if held else choice.default)

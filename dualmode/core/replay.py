@@ -6,6 +6,9 @@ eager code. While capturing, it inlines the graph.
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,11 +30,13 @@ def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
     last_use = {var: node for node in graph.nodes for var in (*node.outputs, *node.reads)}
     for atom in graph.outputs:
         last_use.pop(atom, None)  # type: ignore[arg-type]
-    for node in graph.nodes:
-        replay_node(node, values)
-        for var in (*node.outputs, *node.reads):
-            if last_use.get(var) is node:
-                values.pop(var, None)
+    for stretch, nodes in itertools.groupby(graph.nodes, operator.attrgetter("stretch")):
+        with contextlib.nullcontext() if stretch is None else state.mode.recomputing():
+            for node in nodes:
+                replay_node(node, values)
+                for var in (*node.outputs, *node.reads):
+                    if last_use.get(var) is node:
+                        values.pop(var, None)
     return [snapshot(_lookup(values, atom)) for atom in graph.outputs]
 
 

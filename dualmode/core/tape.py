@@ -47,6 +47,13 @@ class Record:
         self.values, self.edges = None, ()
 
 
+class Recomputed:
+    """Stands for a record's values, which are computed again once a cotangent has arrived."""
+
+    def values(self, cotangent: Any) -> list[Any]:
+        raise NotImplementedError
+
+
 class CustomRecord(Record):
     """A step whose gradient is Python code, from cotangents by output position to one gradient for each edge."""
 

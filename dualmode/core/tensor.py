@@ -16,6 +16,7 @@ from dualmode.ops.registry import Op
 
 if TYPE_CHECKING:
     from dualmode.core.aliasing import View
+    from dualmode.foundation.meshes import Layout
 
 _temporary_names = itertools.count()
 _new = object.__new__
@@ -35,6 +36,8 @@ class Tensor(TensorMethods):
     _heir: list[Tensor] | None = None
     #: It was made to be the base of one view, and no user holds it.
     _is_unseen = False
+    #: How it stays spread over a mesh, if that was asked for.
+    _layout: Layout | None = None
     _name: str | None = None
     persistable = False
 

@@ -13,6 +13,7 @@ from dualmode import tensor as T
 from dualmode.core import aliasing
 from dualmode.core.collectives import combined
 from dualmode.core.context import state
+from dualmode.core.sharding import off_mesh
 from dualmode.core.tensor import Tensor
 from dualmode.distributed import runtime
 from dualmode.distributed.groups import Group, get_rank, ranks_of
@@ -76,6 +77,8 @@ def _reduced(tensor: Tensor, op: int, ranks: tuple[int, ...]) -> Tensor:
 def from_trainer(tensors: Sequence[Tensor], source: int, ranks: tuple[int, ...]) -> list[Tensor]:
     """The tensors of trainer `source`, to which the others add zeros."""
     runtime.connect(ranks)
+    tensors = list(map(off_mesh, tensors))
+    state.mode.flush()  # or the zeros would join ops on a mesh in some trainers only
     results = combined(tensors if get_rank() == source else [T.zeros_like(each) for each in tensors], ranks)
     state.mode.flush()
     return results

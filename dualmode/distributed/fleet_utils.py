@@ -18,12 +18,14 @@ from dualmode.nn import Layer
 logger = logging.getLogger("dualmode.fleet")
 
 
-def fused_allreduce_gradients(parameter_list: Sequence[Tensor], hcg: None) -> None:
-    """Average the gradients over all trainers, after a backward pass under `no_sync`."""
-    if hcg is not None:
-        raise NotImplementedError("dualmode implements plain data parallelism alone, so hcg must be None.")
+def fused_allreduce_gradients(parameter_list: Sequence[Tensor], hcg: Any) -> None:
+    """Average the gradients over all trainers, after a backward pass under `no_sync`. A mesh needs none."""
     ranks = ranks_of(None)
-    found = {each: gradient for each in parameter_list if (gradient := gradients.gradient_of(each)) is not None}
+    found = {
+        each: gradient
+        for each in parameter_list
+        if each._layout is None and (gradient := gradients.gradient_of(each)) is not None
+    }
     if len(ranks) > 1 and found:
         with using(grad_enabled=False, autocast=None):
             for parameter, mean in zip(found, averaged(list(found.values()), ranks), strict=True):

@@ -31,7 +31,9 @@ def _job(options: argparse.Namespace) -> Job:
     if options.script.endswith(".ipynb"):
         raise ValueError(f"{options.script} is a notebook. Export it with `jupyter nbconvert --to script`.")
     if count < 1 or 0 < len(devices) < count:
-        raise ValueError(f"Cannot start {count} trainers on {len(devices)} GPUs. Lower --nproc_per_node.")
+        raise ValueError(
+            f"Cannot start {count} trainers on {len(devices)} GPUs. Lower --nproc_per_node, or set JAX_PLATFORMS=cpu."
+        )
     if not 0 <= options.rank < options.nnodes or (options.nnodes > 1 and options.master is None):
         raise ValueError("On several hosts, give each the same --master HOST:PORT, and a --rank below --nnodes.")
     arguments = [f"--paddle={options.paddle or ''}", options.script, *options.arguments]

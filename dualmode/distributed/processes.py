@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib.metadata
 import os
 import signal
 import socket
@@ -47,7 +48,8 @@ class Job:
             "PADDLE_NNODES": str(self.hosts),
         }
         if self.devices:
-            own |= {"CUDA_VISIBLE_DEVICES": self.devices[local_rank], "FLAGS_selected_gpus": "0"}
+            given = ",".join(self.devices) if self.count == 1 else self.devices[local_rank]  # one may use a mesh
+            own |= {"CUDA_VISIBLE_DEVICES": given, "FLAGS_selected_gpus": "0"}
         return os.environ | own
 
     def run(self) -> None:
@@ -109,7 +111,11 @@ def _end(processes: Sequence[subprocess.Popen[bytes]]) -> None:
 
 
 def visible_gpus() -> list[str]:
-    """Without asking JAX, which would take their memory."""
+    """Those that JAX could use, without asking it, since it would take their memory."""
+    platforms = os.environ.get("JAX_PLATFORMS") or "cuda"
+    has_plugin = any("cuda" in each.name for each in importlib.metadata.entry_points(group="jax_plugins"))
+    if not has_plugin or {"cuda", "gpu"}.isdisjoint(platforms.split(",")):
+        return []
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return [each for each in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if each not in ("", "-1")]
     return [str(number) for number, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
@@ -132,7 +138,7 @@ def spawn(
     devices = visible_gpus() if gpus is None else gpus.split(",")
     count = max(1, len(devices)) if nprocs == -1 else nprocs
     if count < 1 or 0 < len(devices) < count:
-        raise ValueError(f"Cannot start {count} trainers on {len(devices)} GPUs.")
+        raise ValueError(f"Cannot start {count} trainers on {len(devices)} GPUs. For the CPU, set JAX_PLATFORMS=cpu.")
     with tempfile.TemporaryDirectory() as folder:
         task = Path(folder, "task")
         has_alias = getattr(sys.modules.get("paddle"), "__name__", "") == "dualmode"

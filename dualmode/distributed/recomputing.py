@@ -1,8 +1,9 @@
-"""Fleet's `recompute`, which model code calls whether or not it is distributed."""
+"""Trading time for memory, which model code asks for whether or not it is distributed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from dualmode.core.context import state
@@ -11,7 +12,24 @@ from dualmode.core.context import state
 def recompute(
     function: Callable[..., Any], *args: Any, use_reentrant: bool = True, preserve_rng_state: bool = True, **kwargs: Any
 ) -> Any:
-    """`function(*args, **kwargs)`, with the same results and gradients. It saves no memory: XLA plans that."""
+    """`function(*args, **kwargs)`, whose intermediate results are computed again for the backward pass, and not kept.
+
+    Python runs once. The ops run twice, with the same random draws.
+    """
     if not preserve_rng_state:
         raise NotImplementedError("The gradient always uses the forward pass's random draws. Drop preserve_rng_state.")
-    return (function if state.convert is None else state.convert(function))(*args, **kwargs)
+    with state.mode.recomputing():
+        return (function if state.convert is None else state.convert(function))(*args, **kwargs)
+
+
+def recompute_sequential(ctx: Mapping[str, Any], functions: Iterable[Callable[..., Any]], *args: Any) -> Any:
+    """Apply layers in order, in `ctx["segments"]` equal parts, all but the last of which are recomputed."""
+    layers, count = list(functions), ctx.get("segments", 1)
+    size, (value,) = max(len(layers) // count, 1), args
+
+    def run(start: int, stop: int | None, value: Any) -> Any:
+        return functools.reduce(lambda value, layer: layer(value), layers[start:stop], value)
+
+    for start in range(0, size * (count - 1), size):
+        value = recompute(run, start, start + size, value, preserve_rng_state=ctx.get("preserve_rng_state", True))
+    return run(size * (count - 1), None, value)

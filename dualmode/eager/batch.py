@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -18,9 +18,10 @@ from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.interrupts import Uninterrupted
 from dualmode.foundation.sites import Site, user_site
 from dualmode.ir.graph import Aval, Literal
+from dualmode.runtime import costs
 from dualmode.runtime.calls import Call, Work
 from dualmode.runtime.executable import Urgency, executable_for
-from dualmode.runtime.steps import Runner, Step, Wanted
+from dualmode.runtime.steps import Failure, Runner, Step, Wanted
 
 MAX_STEPS = 4096
 MAX_HOST_BYTES = 2**28
@@ -51,6 +52,8 @@ class Batch:
         self.sealed: tuple[list[Any], list[Any], list[Any]] | None = None
         #: An error met by another thread's flush, for the owner to raise.
         self.unreported: Exception | None = None
+        #: Once the ops have been started without waiting: waits for their checks, and binds the other results.
+        self.unchecked: Callable[[], Exception | None] | None = None
 
     def append(self, call: Call, values: Sequence[Any], site: Site | None) -> list[Value] | None:
         """The call's promised results. None if this batch is closed, or an input is pending in another."""
@@ -126,7 +129,7 @@ class Batch:
 
     def _note_host_input(self, value: Value) -> None:
         value.host_reads += 1
-        if value.host_reads > 1 and value.array.nbytes > 1024:
+        if value.host_reads > 1 and (value.array.nbytes > 1024 or not costs.is_host(self.target)):
             self.reread.append(len(self.inputs))
         elif value.is_given:
             self.host_bytes += value.array.nbytes
@@ -141,14 +144,20 @@ class Batch:
             if slot is not None:
                 self.replaces[new.slot] = self.replaces.get(slot, slot)
 
-    def flush(self, is_program: bool = False) -> None:
-        """Run the ops. An interrupted flush leaves them as they were, to be run by the next."""
+    def flush(self, is_program: bool = False, waits: bool = True) -> None:
+        """Run the ops. An interrupted flush leaves them as they were, to be run by the next.
+
+        Unless it `waits`, an accelerator's checks are left to the next flush, which reading a result brings about.
+        """
         with self.lock:
             self.is_open = False
-            if not self.steps:
+            if self.unchecked is not None:
+                error, self.unchecked = self.unchecked(), None
+            elif not self.steps:
                 return
-            with jax.enable_x64(True):
-                error = self._run(is_program)
+            else:
+                with jax.enable_x64(True):
+                    error = self._run(is_program, waits)
         if error is not None and threading.get_ident() == self.owner:
             raise error
         self.unreported = error
@@ -163,7 +172,7 @@ class Batch:
         self.sealed, self.inputs, self.results = sealed if self.steps else None, {}, []
         return sealed
 
-    def _run(self, is_program: bool) -> Exception | None:
+    def _run(self, is_program: bool, waits: bool) -> Exception | None:
         """A signal's handler that reads a tensor may run all of this from inside it, and then `steps` is emptied."""
         steps, (operands, owners, promises) = self.steps, self._seal()
         if not self.steps:
@@ -171,7 +180,9 @@ class Batch:
         live = {value.slot: value for promise in promises if (value := promise()) is not None}
         state = tuple(pair for pair in self.replaces.items() if pair[0] in live)
         spent = dict.fromkeys(~old for _, old in state if old < 0 and owners[~old] and owners[~old]() is None)
-        wanted = Wanted(tuple(live), state, tuple(spent), self.target)
+        is_sharded = self.target is not None and self.target.is_sharded
+        shardings = tuple(map(self.target.sharding_of, operands or [None])) if is_sharded else ()
+        wanted = Wanted(tuple(live), state, tuple(spent), self.target, shardings)
         with contextlib.ExitStack() as guards:
             try:
                 runner = executable_for(steps).prepare(operands, wanted, self._urgency(is_program))
@@ -182,6 +193,8 @@ class Batch:
                 if not self.steps:
                     return None
                 outcome = runner.run(operands)
+                waits = waits or not outcome.failures or not runner.donates or costs.is_host(self.target)
+                failures = outcome.failures() if outcome.failures and waits else {}
             except Exception as error:
                 if not self.steps:
                     return None
@@ -190,9 +203,21 @@ class Batch:
                 return error
             if not self.steps:
                 return None
-            errors = {step: failure.error(self.sites.get(step)) for step, failure in outcome.failures.items()}
-            self._bind(live, outcome.arrays, self._poisoned(errors, wanted) if errors else {}, is_shared=bool(errors))
-            return next(iter(errors.values()), None)
+            if waits:
+                return self._conclude(steps, live, outcome.arrays, failures, wanted)
+            # State that came into the batch is right either way: after a fault, the device has kept it as it was.
+            settled = {new: live.pop(new) for new, old in state if old < 0}
+            read, others = outcome.failures, {slot: outcome.arrays[slot] for slot in live}
+            self.unchecked = lambda: self._conclude(steps, live, others, read() if read else {}, wanted)
+            self._bind(settled, outcome.arrays, {}, is_shared=False)
+            return None
+
+    def _conclude(
+        self, steps: list[Step], live: dict[int, Value], arrays: Any, failures: dict[int, Failure], wanted: Wanted
+    ) -> Exception | None:
+        errors = {step: failure.error(self.sites.get(step)) for step, failure in failures.items()}
+        self._bind(live, arrays, self._poisoned(steps, errors, wanted) if errors else {}, is_shared=bool(errors))
+        return next(iter(errors.values()), None)
 
     def _urgency(self, is_program: bool) -> Urgency:
         if thread.fuses_at_once or flags.values["FLAGS_engine"] == "xla":
@@ -203,13 +228,15 @@ class Batch:
         """Give XLA its own copy of what it reads again and again, in place of one on every call."""
         for position in self.reread:
             if position in runner.on_device and owners[position] and (value := owners[position]()) is not None:
+                if value.target is None and self.target is not None and self.target.is_sharded:
+                    continue  # ops off the mesh may read it too
                 put = jax.device_put if value.target is None else value.target.put
                 value.array = operands[position] = put(value.array)
 
-    def _poisoned(self, errors: dict[int, Any], wanted: Wanted) -> dict[int, Exception]:
+    def _poisoned(self, steps: list[Step], errors: dict[int, Any], wanted: Wanted) -> dict[int, Exception]:
         """The results that depend on a failed check. State is not among them, as it has kept its earlier value."""
         poisoned: dict[int, Exception] = {}
-        for index, (call, slots, first) in enumerate(self.steps):
+        for index, (call, slots, first) in enumerate(steps):
             cause = next((poisoned[slot] for slot in slots if slot in poisoned), errors.get(index))
             if cause is not None:
                 poisoned.update(dict.fromkeys(range(first, first + len(call.outputs)), cause))

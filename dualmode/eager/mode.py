@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import copy
 import threading
@@ -11,20 +12,22 @@ from typing import Any
 import numpy as np
 
 from dualmode.core import aliasing
-from dualmode.core.context import Mode, ThreadState, state
+from dualmode.core.context import Mode, ThreadState, state, using
 from dualmode.core.frame import describe_shape
 from dualmode.core.gradients import gradient_of
 from dualmode.core.placing import target_for
 from dualmode.core.replay import HostDriver
+from dualmode.core.sharding import laid_out
 from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap, wrap_results
 from dualmode.core.value import Value
 from dualmode.eager import finite_check, repeated_walks
 from dualmode.eager.batch import Batch, stale_variable
+from dualmode.eager.recomputation import Stretch
 from dualmode.foundation import flags
 from dualmode.foundation.sites import Site, user_site
-from dualmode.foundation.targets import choice, platform_of
+from dualmode.foundation.targets import choice, gathered, platform_of
 from dualmode.ir.graph import Aval, Literal, Var, as_attr, map_attrs
 from dualmode.ir.lowering import check_reliance, explain, fold_integers
 from dualmode.ops.registry import Op, as_outputs
@@ -36,6 +39,8 @@ from dualmode.runtime.forking import xla
 class _Queue(threading.local):
     def __init__(self) -> None:
         self.batch = Batch()
+        #: The latest batch that was started without waiting for its checks.
+        self.unchecked: Batch | None = None
 
 
 _queue = _Queue()
@@ -85,7 +90,7 @@ class EagerMode(Mode):
         if not (is_tracked and op.differentiable and state.grad_enabled):
             outputs = [wrap(results[0])] if len(results) == 1 else list(map(wrap, results))
         elif state.pack is not None:
-            outputs = wrap_results(op, call.attrs, state.pack(values), edges, results)
+            outputs = wrap_results(op, call.attrs, state.pack(op, call.attrs, values, edges, results), edges, results)
         elif call.has_one_gradient:
             output, edge = _new(Tensor), _new(Edge)
             edge.record, edge.index = Record(op, call.attrs, values, edges), 0
@@ -148,9 +153,12 @@ class EagerMode(Mode):
         if call.runs_alone:
             self.flush()
         batch, target = _queue.batch, target_for(values) if choice.is_in_use else None
+        if target is None and batch.steps and not call.groups and getattr(batch.target, "is_sharded", False):
+            target = batch.target  # or every mask and constant would cut the step in two
         while True:
             if batch.target is not target:
-                self.flush()
+                if batch.steps or batch.inputs:
+                    self.flush()
                 batch = _queue.batch
                 batch.target = target
             if (results := batch.append(call, values, site)) is not None:
@@ -180,12 +188,22 @@ class EagerMode(Mode):
             arrays = fold_integers(op, [value.array for value in values], call.attrs, dtypes)
         return None if arrays is None else [_on_host(np.asarray(array, order="C"), values) for array in arrays]
 
-    def flush(self, is_program: bool = False) -> None:
-        batch = _queue.batch
-        batch.flush(is_program)
-        _queue.batch = Batch(batch.work)
-        if batch.unreported is not None:
-            raise batch.unreported
+    def flush(self, is_program: bool = False, waits: bool = True) -> None:
+        batch, earlier = _queue.batch, _queue.unchecked
+        batch.flush(is_program, waits)
+        _queue.batch, _queue.unchecked = Batch(batch.work), None if batch.unchecked is None else batch
+        if earlier is not None and earlier is not batch:  # by now the device has the next step to work on
+            earlier.flush()
+        if error := (earlier and earlier.unreported) or batch.unreported:
+            raise error
+
+    @contextlib.contextmanager
+    def recomputing(self) -> Iterator[None]:
+        if state.pack is not None:  # an outer stretch, or the user's hooks, decide what is kept
+            yield
+            return
+        with contextlib.closing(Stretch()) as stretch, using(pack=stretch.keep):
+            yield
 
     def constant(self, array: np.ndarray) -> Tensor:
         return wrap(_on_host(array))
@@ -216,18 +234,23 @@ class EagerMode(Mode):
         for each in (value, handle._value):
             if isinstance(each, Var):
                 raise stale_variable(each)
-        handle._value = Value.of(value.array) if type(value) is Literal else value
+        value = Value.of(value.array) if type(value) is Literal else value
+        if handle._layout is not None and not handle._layout.fits(value.aval.shape):
+            handle._layout = None
+        handle._value = value if handle._layout is None else laid_out(value, handle._layout)
         if tracked:
             handle._edge, handle._stop = source._edge, source._stop
 
     def commit(self, handles: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
         batch = _queue.batch
         values = [source._value for source in sources]
-        for handle, value in zip(handles, values, strict=True):
+        for at, (handle, value) in enumerate(zip(handles, values, strict=True)):
             if value.batch is batch:
                 batch.note_replacement(value, handle._value)
-            else:
-                value.resolved()
+                continue
+            value.resolved()
+            if handle._layout is not None:
+                values[at] = laid_out(value, handle._layout)
         # One call into C, which Ctrl-C cannot cut in two.
         list(map(setattr, handles, ["_value"] * len(values), values))
         for handle in handles:
@@ -292,7 +315,13 @@ def _forget_gpu_code(setting: Any) -> None:
 def _host_array(value: Any) -> np.ndarray:
     if isinstance(value, Var):
         raise stale_variable(value)
-    return np.asarray(value.array if type(value) is Literal else value.resolved(), order="C")
+    return np.asarray(value.array if type(value) is Literal else gathered(value.resolved()), order="C")
+
+
+@atexit.register
+def _report_a_fault_of_the_last_step() -> None:
+    if _queue.unchecked is not None and not xla.is_lost:
+        _queue.unchecked.flush()
 
 
 eager = Mode.eager = ThreadState.mode = EagerMode()

@@ -101,7 +101,7 @@ def _named(kind: str, index: int) -> Place:
 
 
 def place_of(target: Target | None) -> Place:
-    device = local_devices()[0] if target is None else target.devices[0]
+    device = local_devices()[0] if target is None or target.spans_processes else target.devices[0]
     return _named(device.platform, local_devices(device.platform).index(device))
 
 

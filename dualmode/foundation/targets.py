@@ -17,6 +17,10 @@ _on_one_device = getattr(jax.sharding, "make_single_device_sharding", None) or j
 class Target:
     """Devices of this process, each of which holds every operand whole. Get one from `on_devices`."""
 
+    is_sharded = spans_processes = False
+    #: What is here differs between processes, and so must not meet what a mesh holds for all of them.
+    is_per_process = False
+
     def __init__(self, devices: Sequence[Any]) -> None:
         self.devices, self.mesh = tuple(devices), Mesh(np.array(devices), (AXIS,))
         self.is_spread = len(devices) > 1
@@ -24,7 +28,7 @@ class Target:
         self.by_rows = NamedSharding(self.mesh, PartitionSpec(AXIS))
 
     def put(self, array: Any) -> Any:
-        return array if getattr(array, "sharding", None) == self.whole else jax.device_put(array, self.whole)
+        return array if getattr(array, "sharding", None) == self.whole else jax.device_put(gathered(array), self.whole)
 
     def take(self, array: Any) -> Any:
         return array
@@ -54,6 +58,21 @@ class _Processes(Target):
 
 
 on_devices = functools.cache(Target)
+
+
+def gathered(array: Any) -> Any:
+    """An array of which this process holds all. If others hold parts, they must all call this."""
+    if getattr(array, "is_fully_addressable", True):
+        return array
+    if not array.is_fully_replicated:
+        with jax.enable_x64(True):
+            array = _replicating(array.sharding.mesh)(array)
+    return array.addressable_data(0)
+
+
+@functools.cache
+def _replicating(mesh: Mesh) -> Callable[[Any], Any]:
+    return jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))
 
 
 @functools.cache

@@ -93,7 +93,7 @@ class XlaEngine:
     def _execute(self, runner: Runner, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         with jax.enable_x64(True):
             outputs, failures = runner.run([*arrays, *self.weights])
-        for failure in failures.values():
+        for failure in failures().values() if failures else ():
             raise failure.error()
         return [np.array(output) for output in outputs.values()]
 

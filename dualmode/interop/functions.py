@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,6 +25,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests, sizes
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
+from dualmode.ir.blocks import custom_gradient
 from dualmode.ir.graph import Aval, Graph
 from dualmode.ir.lowering import NotStageable, Stage
 from dualmode.jit.translated_layer import TranslatedLayer
@@ -152,24 +154,26 @@ def _narrowed(array: Any) -> Any:
     return jnp.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
-def _in_x64(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function whose gradient, which JAX derives later, is traced with x64 on too."""
+def _in_x64(function: Callable[..., Any], is_wide_inside: bool) -> Callable[..., Any]:
+    """A function whose derivatives, which JAX traces later, are traced with x64 on too.
 
-    def forward(*arrays: Any) -> Any:
-        with jax.enable_x64(True):
-            return jax.vjp(function, *arrays)
-
-    def backward(pullback: Any, cotangents: Any) -> Any:
-        with jax.enable_x64(True):
-            return pullback(cotangents)
-
-    @jax.custom_vjp
-    def call(*arrays: Any) -> Any:
-        with jax.enable_x64(True):
-            return function(*arrays)
-
-    call.defvjp(forward, backward)
+    JAX transposes a forward derivative under the caller's setting, so work in 64-bit floats gets a reverse one only.
+    """
+    in_x64 = jax.enable_x64(True)
+    if not is_wide_inside:
+        with_slope = jax.custom_jvp(in_x64(function))
+        with_slope.defjvp(in_x64(functools.partial(jax.jvp, function)))
+        return with_slope
+    call = jax.custom_vjp(in_x64(function))
+    call.defvjp(in_x64(functools.partial(jax.vjp, function)), in_x64(lambda pullback, seeds: pullback(seeds)))
     return call
+
+
+def _needs_own_pullback(graph: Graph) -> bool:
+    dtypes_inside = {var.aval.dtype.name for node in graph.walk() for var in node.outputs}
+    return not dtypes_inside.isdisjoint(("float64", "complex128")) or any(
+        node.op is custom_gradient for node in graph.walk()
+    )
 
 
 def _run(graph: Graph, arrays: Sequence[Any]) -> list[Any]:
@@ -186,7 +190,7 @@ def _run(graph: Graph, arrays: Sequence[Any]) -> list[Any]:
         return [jnp.where(fault[0] != 0, _poison(each.dtype), each) for each in outputs], fault.astype(jnp.int32)
 
     try:
-        outputs, fault = _in_x64(lowered)(*map(_narrowed, arrays))
+        outputs, fault = (lowered if is_wide else _in_x64(lowered, _needs_own_pullback(graph)))(*map(_narrowed, arrays))
     except NotStageable as error:
         raise CaptureError(f"This layer cannot be a JAX function, because {error}. Call the layer itself.") from error
     if fault is not None and not isinstance(fault, jax.core.Tracer) and fault[0]:
@@ -204,7 +208,7 @@ def _poison(dtype: Any) -> Any:
 
 
 def as_function(layer: Layer) -> tuple[PureLayer, State]:
-    """The layer as a pure function, on which `jax.jit`, `grad` and `vmap` work, and a copy of its present state."""
+    """The layer as a pure function, on which JAX's transformations work, and a copy of its present state."""
     if not isinstance(layer, Layer):
         raise TypeError(f"as_function takes a Layer, not a {type(layer).__name__}.")
     function = PureLayer(layer)

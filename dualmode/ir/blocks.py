@@ -18,8 +18,9 @@ from dualmode.foundation.errors import ShapeError
 from dualmode.ir import trimming
 from dualmode.ir.graph import Atom, Graph
 from dualmode.ir.lowering import NotStageable, Stage, definite, first_fault
+from dualmode.ir.recomputation import with_stretches_as_blocks
 from dualmode.ops import loops
-from dualmode.ops.registry import register
+from dualmode.ops.registry import Op, register
 
 
 def _forecast(*candidates: Atom) -> tuple[list[Any], Any]:
@@ -49,7 +50,15 @@ def _truth(condition: Any) -> Any:
 
 @register("run_program", staged=True)
 def run_program(stage: Stage, *inputs: Any, program: Graph) -> Any:
-    return stage.run(program, inputs, stage.known)
+    return stage.run(with_stretches_as_blocks(program, _recomputed), inputs, stage.known)
+
+
+def _checkpointed(stage: Stage, *inputs: Any, block: Graph) -> Any:
+    return loops.with_jit(jax.checkpoint(lambda *own: stage.run(block, own, stage.known)))(*inputs)
+
+
+#: It exists only while a graph is lowered.
+_recomputed = Op("recomputed", _checkpointed, staged=True)
 
 
 run_program.infers(lambda *inputs, program: [_forecast(atom) for atom in program.outputs])

@@ -120,6 +120,8 @@ class Node:
     role: Role = Role.FORWARD
     #: Where `device_guard` has put it. It is never saved.
     target: Any = None
+    #: Nodes that share one are computed again for their gradients. It is never saved either.
+    stretch: Any = None
 
     @functools.cached_property
     def attr_vars(self) -> tuple[Var, ...]:

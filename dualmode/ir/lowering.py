@@ -109,7 +109,11 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tu
     if op.staged:
         outputs, fault = op.kernel_for(stage.platform)(stage, *arguments, **keywords)
         return as_outputs(outputs), fault
-    outputs = as_outputs(op.kernel_for(stage.platform)(*arguments, **keywords))
+    if _multiplies_in_bfloat16(op, arguments, stage):
+        narrow = [each.astype(jnp.bfloat16) for each in arguments]
+        outputs = [each.astype(jnp.float32) for each in as_outputs(op.kernel_for(stage.platform)(*narrow, **keywords))]
+    else:
+        outputs = as_outputs(op.kernel_for(stage.platform)(*arguments, **keywords))
     if op.check is None:
         return outputs, None
     bad, values, message = op.check(*map(jax.lax.stop_gradient, arguments), **keywords)
@@ -117,6 +121,12 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tu
     lowest = jnp.iinfo(jnp.int64).min
     culprit = jnp.max(jnp.where(bad, jnp.asarray(values, jnp.int64), lowest), initial=lowest)
     return outputs, jnp.stack([jnp.any(bad) * jnp.int64(len(stage.notes)), culprit])
+
+
+def _multiplies_in_bfloat16(op: Op, arguments: Sequence[Any], stage: Stage) -> bool:
+    """JAX's setting of that name gives TF32 on a GPU, and its explicit algorithms would narrow float64 too."""
+    is_asked = stage.platform == "gpu" and flags.values["FLAGS_matmul_precision"] == "bfloat16"
+    return is_asked and op.precision == "low" and all(each.dtype == jnp.float32 for each in arguments)
 
 
 def linearise(

@@ -50,5 +50,11 @@ def _share_rows(x: Array, *, target: Target) -> Array:
     return lax.with_sharding_constraint(x, target.by_rows)
 
 
-#: Deals a batch's rows out to the devices, evenly or not. It is not in the registry, since no file may name it.
+def _constrain(x: Array, *, sharding: Any) -> Array:
+    return lax.with_sharding_constraint(x, sharding)
+
+
+#: Gives a value this sharding. Like the next, it is not in the registry, since no file may name it.
+constrain = Op("constrain", _constrain, differentiable=False, needs_real_sizes=True)
+#: Deals a batch's rows out to the devices, evenly or not.
 share_rows = Op("share_rows", _share_rows, differentiable=False)

@@ -18,7 +18,7 @@ from dualmode.core.operands import cast_to, dtype_of, number_attr
 from dualmode.core.sparse import SparseGradient, is_sparse, merged
 from dualmode.core.tensor import Tensor
 from dualmode.ir.graph import Role
-from dualmode.ops import sparse_rows
+from dualmode.ops import arithmetic, sparse_rows
 from dualmode.ops.registry import Op
 from dualmode.optimizer.lr import LRScheduler
 from dualmode.optimizer.slots import Slots, Starts, working_dtype
@@ -72,6 +72,8 @@ class Optimizer:
     _op: ClassVar[Op]
     _options: ClassVar[tuple[str, ...]] = ()
     _multi_precision = False
+    #: While a GradScaler steps: whether the update is to change nothing.
+    _skips: Tensor | None = None
 
     def __init__(
         self,
@@ -206,7 +208,7 @@ class Optimizer:
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         """Clip the gradients, add the decay, and update each parameter."""
         updates = self._append_updates(params_grads)
-        state.mode.flush()  # by now nothing refers to the old values, so their buffers can be reused
+        state.mode.flush(waits=False)  # by now nothing refers to the old values, so their buffers can be reused
         return updates
 
     def _append_updates(self, pairs: Pairs) -> list[Any]:
@@ -227,6 +229,9 @@ class Optimizer:
                         self._append_optimize_op(pending, pair)
             finally:
                 del self._pending
+            if (skips := self._skips) is not None:
+                olds_and_news = zip(pending.handles, pending.values, strict=True)
+                pending.values = [apply(arithmetic.where, skips, old, new) for old, new in olds_and_news]
             return state.mode.commit_update(pending.handles, pending.values)
 
     # Paddle's hooks, which optimizers with a rate for each layer override
@@ -294,6 +299,10 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The slots, master weights and the scheduler's position, under Paddle's keys."""
+        for parameter in self._parameter_list or ():  # sharded state is loaded in place, so it must exist
+            if isinstance(parameter, Tensor) and not parameter._stop and (parameter._layout or self._slots.place):
+                group = self._group_of.get(id(parameter), {})
+                self._slots.of(parameter, functools.partial(self._slot_starts, parameter, group), self._multi_precision)
         saved = self._slots.state_dict()
         if isinstance(self._learning_rate, LRScheduler):
             saved["LR_Scheduler"] = self._learning_rate.state_dict()

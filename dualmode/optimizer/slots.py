@@ -11,6 +11,7 @@ import numpy as np
 
 from dualmode.core.context import state
 from dualmode.core.operands import cast_to, dtype_of, host_array
+from dualmode.core.sharding import shard_in_place
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, names
 from dualmode.nn.initializer import Assign, Constant
@@ -33,6 +34,9 @@ def _stem(key: str) -> str:
 
 
 class Slots:
+    #: Given a parameter and a new slot of it, shards that further.
+    place: Callable[[Tensor, Tensor], None] | None = None
+
     def __init__(self) -> None:
         #: By the parameter's id: the parameter, and its master weight or itself followed by its slots.
         self._held: dict[int, tuple[Tensor, list[Tensor]]] = {}
@@ -57,7 +61,20 @@ class Slots:
                 )
                 self._slots[f"{prefix}_{kind}_0"] = held[-1]
             self._held[id(parameter)] = parameter, held
+            self._spread(parameter, held)
         return self._held[id(parameter)][1]
+
+    def place_by(self, place: Callable[[Tensor, Tensor], None]) -> None:
+        self.place = place
+        for parameter, held in self._held.values():
+            self._spread(parameter, held)
+
+    def _spread(self, parameter: Tensor, held: Sequence[Tensor]) -> None:
+        for slot in held:
+            if slot is not parameter and parameter._layout is not None and slot.shape == parameter.shape:
+                shard_in_place(slot, parameter._layout)
+            if slot is not parameter and self.place is not None:
+                self.place(parameter, slot)
 
     def _new_master(self, parameter: Tensor) -> Tensor:
         def copy(master: Tensor) -> None:

@@ -65,13 +65,14 @@ def compile_function(
     reason: str,
     donated: int = 0,
     target: Target | None = None,
+    shardings: tuple[Any, Any] | None = None,
 ) -> Callable[..., Any]:
     """Compile for the shapes of `arguments`, of which the first `donated` are given up on each call.
 
     Only the executable is kept, so dropping it frees what JAX has cached about `function` as well.
-    Compile and call it under `jax.enable_x64`.
+    Compile and call it under `jax.enable_x64`. `shardings`, of the arguments and the results, are whole by default.
     """
-    return lower_function(function, arguments, name, reason, donated, target, is_small=False)()
+    return lower_function(function, arguments, name, reason, donated, target, False, shardings)()
 
 
 def lower_function(
@@ -82,6 +83,7 @@ def lower_function(
     donated: int = 0,
     target: Target | None = None,
     is_small: bool = True,
+    shardings: tuple[Any, Any] | None = None,
 ) -> Callable[[], Callable[..., Any]]:
     """The half of `compile_function` that needs Python. It returns the other half, which any thread may run."""
     require_xla()
@@ -89,7 +91,9 @@ def lower_function(
     memory.keep_freed_memory()
     function.__name__, site, start = disk_cache.entry_name(name, arguments), user_site(), time.perf_counter()
     is_cpu = platform_of(target) == "cpu"
-    placed: dict[str, Any] = {} if target is None else {"in_shardings": target.whole, "out_shardings": target.whole}
+    placed: dict[str, Any] = {}
+    if target is not None:
+        placed["in_shardings"], placed["out_shardings"] = shardings or (target.whole, target.whole)
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arguments]
     with (
         jax.default_matmul_precision(None if is_cpu else flags.values["FLAGS_matmul_precision"]),

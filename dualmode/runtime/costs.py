@@ -45,12 +45,12 @@ def may_compile() -> bool:
 
 def interprets(target: Target | None) -> bool:
     """Whether work for this target starts on NumPy."""
-    return (flags.values["FLAGS_engine"] != "xla" or xla.is_lost) and _is_host(target)
+    return (flags.values["FLAGS_engine"] != "xla" or xla.is_lost) and is_host(target)
 
 
 @functools.cache
-def _is_host(target: Any) -> bool:
+def is_host(target: Any) -> bool:
     xla.is_started = True
     if target is None:
         return jax.default_backend() == "cpu"
-    return target.devices == (jax.local_devices(backend="cpu")[0],)
+    return not target.is_sharded and target.devices == (jax.local_devices(backend="cpu")[0],)

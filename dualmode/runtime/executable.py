@@ -88,6 +88,8 @@ class Executable:
     def prepare(self, operands: Sequence[Any], wanted: Wanted, urgency: Urgency = Urgency.NORMAL) -> Runner:
         """Count one more run, compile whatever has now earned it, and give the way to run."""
         use = self._observe(operands, wanted)
+        if wanted.shardings:  # an op's own kernel takes its operands whole
+            return self._fused(use, operands, wanted)
         if flags.values["FLAGS_op_by_op"] or not self.is_fusible or xla.is_lost:
             return self._stepwise(use, wanted, {})
         if use.fused is None and not self._is_due(use, wanted, urgency):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,21 +53,33 @@ class Fused:
         groups = {group for call, _, _ in steps for group in call.groups}
         target = on_processes(*groups) if groups else wanted.target
         arguments = [var.aval for var in graph.inputs]
-        self.executable = compile_function(sequence, arguments, "sequence", reason, len(wanted.donated), target)
+        donated, shardings = len(wanted.donated), self._shardings(wanted)
+        self.executable = compile_function(sequence, arguments, "sequence", reason, donated, target, shardings)
         self.notes = stage.notes
         self.workspace = workspace_bytes(self.executable)
         #: A workspace moves about the heap in the first runs.
         self.unsettled_runs = _SETTLING_RUNS * (stage.platform == "cpu")
         self.large_state = [at for at in wanted.donated if avals[at].nbytes > _HUGE_PAGE_WORTHY and target is None]
 
+    def _shardings(self, wanted: Wanted) -> tuple[Any, Any] | None:
+        """State stays sharded as it came. XLA chooses for the other results."""
+        if wanted.target is None or not wanted.target.is_sharded:
+            return None
+        kept = {new: wanted.shardings[~old] for new, old in wanted.state if old < 0}
+        results = [kept.get(slot) for slot in self.outputs]
+        return tuple(wanted.shardings[at] for at in self.on_device), (results, wanted.target.whole)
+
     def run(self, operands: Sequence[Any]) -> Outcome:
         require_xla()
         if self.unsettled_runs:
             self._settle(operands)
         arrays, codes = self.executable(*[as_argument(operands[position]) for position in self.on_device])
-        checks = () if codes is None else zip(self.checked_steps, np.asarray(codes).tolist(), strict=True)
-        failures = {step: Failure.of(code, self.notes) for step, code in checks if code[0]}
+        failures = None if codes is None else functools.partial(self._failures, codes)
         return Outcome(dict(zip(self.outputs, arrays, strict=True)), failures)
+
+    def _failures(self, codes: Any) -> dict[int, Failure]:
+        checks = zip(self.checked_steps, np.asarray(codes).tolist(), strict=True)
+        return {step: Failure.of(code, self.notes) for step, code in checks if code[0]}
 
     def _settle(self, operands: Sequence[Any]) -> None:
         self.unsettled_runs -= 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from dualmode.foundation.sites import Site
@@ -24,6 +24,8 @@ class Wanted(NamedTuple):
     #: Operands that nothing refers to any more.
     donated: tuple[int, ...] = ()
     target: Target | None = None
+    #: On a mesh, how each operand is sharded.
+    shardings: tuple[Any, ...] = ()
 
 
 class Failure(NamedTuple):
@@ -40,8 +42,8 @@ class Failure(NamedTuple):
 
 class Outcome(NamedTuple):
     arrays: dict[int, Any]
-    #: The checks that failed, by step.
-    failures: dict[int, Failure]
+    #: Gives the checks that failed, by step, for which it may have to wait. None if nothing was checked.
+    failures: Callable[[], dict[int, Failure]] | None
 
 
 class Runner(Protocol):

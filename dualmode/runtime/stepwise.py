@@ -95,7 +95,7 @@ class Stepwise:
 
     def _run_stretch(self, fused: Fused, *arrays: Any) -> Sequence[Any]:
         outcome = fused.run(arrays)
-        if outcome.failures:
+        if outcome.failures and outcome.failures():
             raise _Failed(None)
         return self._on_engine(list(outcome.arrays.values()))
 
@@ -127,7 +127,7 @@ class Stepwise:
         found = {slot: arrays[slot] for slot in self.wanted.results}
         if failures:
             found.update({result: arrays[earlier] for result, earlier in self.wanted.state})
-        return Outcome(found, failures)
+        return Outcome(found, failures.copy if failures else None)
 
 
 def _checked(call: Call, *arrays: Any) -> Sequence[Any]:

@@ -26,7 +26,7 @@ def copy_recorder(
     """`transform` may change a node, or return None to drop it with all that depends on it."""
     copy = copy or Recorder()
     copy.readers, copy.random_seed = list(source.readers), source.random_seed
-    copy.holds_initializers = source.holds_initializers
+    copy.holds_initializers, copy.micro_batches = source.holds_initializers, source.micro_batches
     values: dict[Var, Tensor] = {}
     cut = {each._value for each in source.variables.values() if each._edge is not None and each._edge.is_cut}
     with using(mode=copy, autocast=None):
@@ -59,7 +59,7 @@ def copy_recorder(
 def _replay(original: Node, node: Node | None, source: Recorder, values: dict[Var, Tensor], replayer: Replayer) -> None:
     is_kept = node is not None and all(var in values for var in node.reads)
     if node is not None and is_kept:
-        with using(role=node.role, grad_enabled=node.role is not Role.OPTIMIZE):
+        with using(role=node.role, stretch=node.stretch, grad_enabled=node.role is not Role.OPTIMIZE):
             replayer(node, values)
         for var in node.outputs:
             values[var]._value.name = var.name

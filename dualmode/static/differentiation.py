@@ -19,11 +19,12 @@ def append_backward(
 ) -> list[tuple[Tensor, Tensor]]:
     """Append the gradients of `loss`, each named `<variable>@GRAD`, and return the (parameter, gradient) pairs.
 
-    `checkpoints` is a memory hint, which changes no result and is left to XLA.
+    With `checkpoints`, only those variables are kept for the gradients, and what lies before each is computed again.
     """
     if callbacks:
         raise NotImplementedError("append_backward does not support callbacks.")
     with current_recorder("append_backward").building(loss):
+        current_recorder("append_backward").recompute_between(listed(checkpoints))
         return current_recorder("append_backward").parameter_gradients(loss, parameter_list, no_grad_set)
 
 

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dualmode.core.context import Mode, state, using
-from dualmode.core.dispatch import apply
+from dualmode.core.dispatch import apply, dispatch
 from dualmode.core.feeds import checked_input
 from dualmode.core.random import seed
 from dualmode.core.replay import replay
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import nests, places
 from dualmode.foundation.sites import warn_at_user_line
+from dualmode.ir.blocks import run_program
+from dualmode.ir.graph import Graph, Role
 from dualmode.ops.collectives import share_rows
 from dualmode.static import lod
 from dualmode.static.building import default_main_program
 from dualmode.static.compiled import CompiledProgram
+from dualmode.static.micro_batches import split_plan
 from dualmode.static.padded_run import real_rows, run_graph
 from dualmode.static.plan import Plan, fetched_atom, find_plan, lives_in_scope
 from dualmode.static.program import Program
@@ -69,6 +73,10 @@ class Executor:
         plan = find_plan(recorder, sorted(feed), [*fetches, *nests.leaves(levels)], chosen)
         if recorder.random_seed and recorder.holds_initializers:
             seed(recorder.random_seed)
+        if recorder.micro_batches[0] > 1 and plan.in_parts is None:
+            plan.in_parts = split_plan(plan, *recorder.micro_batches)
+        if plan.in_parts and varying:
+            raise NotImplementedError("A batch of sequences with LoD cannot be cut into micro-batches. Pad it.")
         # Where `device_guard` has placed some ops, the others follow their inputs.
         target = None if plan.graph.is_placed else target or self._target
         with using(mode=Mode.eager, grad_enabled=False, autocast=None, target=target):
@@ -166,7 +174,9 @@ def run_plan(plan: Plan, feed: Mapping[str, Any], scope: Scope, varying: Collect
         inputs = [apply(share_rows, each, target=state.target) if each.ndim else each for each in inputs]
     inputs += [eager.constant(fetch()) for fetch in plan.live]
     inputs += [_stored(handle, scope) for handle in plan.reads]
-    if plan.graph.is_placed:  # the stretch on each device is fused like any eager code
+    if plan.in_parts:
+        outputs = plan.in_parts.run(inputs, functools.partial(_run_part, plan.graph.is_placed))
+    elif plan.graph.is_placed:  # the stretch on each device is fused like any eager code
         outputs = replay(plan.graph, inputs)
     else:
         outputs = run_graph(plan, inputs, varying) if plan.graph.nodes or plan.graph.outputs else []
@@ -179,6 +189,13 @@ def run_plan(plan: Plan, feed: Mapping[str, Any], scope: Scope, varying: Collect
         if target is None:
             scope._adopt(handle.name, wrap(value._value))
     return [real_rows(output) for output in outputs[:count]]
+
+
+def _run_part(is_placed: bool, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    outputs = replay(graph, inputs) if is_placed else dispatch(run_program, inputs, {"program": graph})
+    if not any(node.role is Role.OPTIMIZE for node in graph.nodes):  # an update waits until it has been committed
+        Mode.eager.flush(is_program=True)
+    return outputs
 
 
 def _unwrapped(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dualmode.foundation.errors import SpecError
 from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Graph, Node, Var
 from dualmode.ir.padding import Padded
+from dualmode.ir.recomputation import with_recomputation
 from dualmode.static.lod import feed_of_hidden
 from dualmode.static.recorder import Recorder, StateVar, Update
 
@@ -27,6 +29,8 @@ class Plan:
     writes: list[Tensor]
     #: By the positions of the padded feeds, the graph's padded form, or None if it has none.
     padded: dict[tuple[int, ...], Padded | None] = dataclasses.field(default_factory=dict)
+    #: Its form for a batch that is run in parts, once that has been asked for.
+    in_parts: Any = None
 
 
 def find_plan(
@@ -37,7 +41,12 @@ def find_plan(
 ) -> Plan:
     atoms = tuple(fetched_atom(recorder, fetch) for fetch in fetches)
     key = recorder.version, tuple(feed_names), atoms, chosen
-    return recorder.plans.obtain(key, lambda: make_plan(recorder, feed_names, atoms, chosen=chosen))
+
+    def for_running() -> Plan:
+        plan = make_plan(recorder, feed_names, atoms, chosen=chosen)
+        return dataclasses.replace(plan, graph=with_recomputation(plan.graph))
+
+    return recorder.plans.obtain(key, for_running)
 
 
 def fetched_atom(recorder: Recorder, fetch: Tensor | str) -> Atom:

@@ -21,6 +21,7 @@ from dualmode.foundation import names
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
 from dualmode.ir.graph import Aval, Node, Var
+from dualmode.ir.recomputation import mark_between
 from dualmode.static.scope import global_scope
 
 GRADIENT_SUFFIX = "@GRAD"
@@ -62,6 +63,8 @@ class Recorder(Frame):
         self.updates: list[Update] = []
         #: Each gives a run some of its feeds, or none while it is not started.
         self.readers: list[Callable[[], dict[str, Any]]] = []
+        #: Into how many parts a training run divides its batch, and whether the loss is their sum and not their mean.
+        self.micro_batches = 1, False
         self.random_seed, self.holds_initializers = 0, False
         _recorders.add(self)
 
@@ -267,6 +270,10 @@ class Recorder(Frame):
                     self.variables[gradient.name] = gradient
                     named.setdefault(edge, gradient)
         return found | named
+
+    def recompute_between(self, checkpoints: Sequence[Tensor | str]) -> None:
+        self.edits += 1
+        mark_between(self.nodes, {self.current(self.lookup(each))._value for each in checkpoints})
 
     def parameter_gradients(self, loss: Any, parameters: Any, excluded: Any) -> list[tuple[Tensor, Tensor]]:
         found = self.gradients([loss], [None], None, excluded)

@@ -8,6 +8,7 @@ from typing import Any
 from dualmode.core import aliasing, placing, strides
 from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.operands import cast_to, dtype_of
+from dualmode.core.sharding import mesh_of
 from dualmode.core.tensor import Tensor
 from dualmode.core.value import Value
 from dualmode.foundation import dtypes, places
@@ -209,5 +210,6 @@ bind("data", property(aliasing.detach, _set_data, doc="The same storage, unseen 
 bind("is_cuda", property(lambda x: x.place.is_gpu_place()))
 bind("requires_grad", property(lambda x: not x.stop_gradient, _set_requires_grad))
 bind("device", property(lambda x: x.place))
-for _layout in ("sparse", "sparse_coo", "sparse_csr", "dist"):
+for _layout in ("sparse", "sparse_coo", "sparse_csr"):
     bind(f"is_{_layout}", lambda x: False)
+bind("is_dist", lambda x: mesh_of(x) is not None)

@@ -81,7 +81,7 @@ def _initialise(x: Tensor, value: Any = (), place: Any = None, **options: Any) -
 
 
 def _attributes(x: Tensor) -> dict[str, Any]:
-    storage = ("_value", "_edge", "_view", "_aliases", "_heir")
+    storage = ("_value", "_edge", "_view", "_aliases", "_heir", "_layout")
     return {key: value for key, value in vars(x).items() if key not in storage}
 
 

@@ -1,6 +1,7 @@
 """Two real trainers on loopback."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ import pytest
 
 import dualmode as paddle
 from dualmode import distributed
-from dualmode.distributed import fleet
+from dualmode.distributed import fleet, processes
+from tests.distributed.scripts import gpt
 
 TRAIN = Path(__file__).parent / "scripts" / "train.py"
 
@@ -23,9 +25,9 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
-def launch(count, folder, *arguments, engine="auto"):
+def launch(count, folder, *arguments, engine="auto", script=TRAIN):
     Path(folder).mkdir(exist_ok=True)
-    command = [sys.executable, "-m", "dualmode", "launch", "-n", str(count), TRAIN, folder, *arguments]
+    command = [sys.executable, "-m", "dualmode", "launch", "-n", str(count), script, folder, *arguments]
     return subprocess.run(
         command, capture_output=True, text=True, timeout=240, env=os.environ | {"FLAGS_engine": engine}
     )
@@ -53,6 +55,27 @@ def test_two_trainers_match_one_and_resume_after_a_death():
     assert launch(2, "broken").returncode == 0
     assert Path("broken/facts0").read_text().startswith("resumed at 6")
     assert_same_weights("broken", np.load("two/weights0.npz"))
+
+
+@pytest.mark.slow
+def test_a_sharded_model_ends_as_on_one_device_and_resumes_after_a_death(monkeypatch):
+    wanted, script = gpt.on_one_device()[1], TRAIN.with_name("sharded_trainer.py")
+    broken = launch(2, ".", "dies", script=script)
+    assert broken.returncode == 1 and "Trainer 1 was killed by SIGKILL" in broken.stderr, broken.stderr[-3000:]
+    shutil.copytree("saved", "halfway")
+    for trainers, devices in (2, 1), (1, 4):
+        shutil.copytree("halfway", "saved", dirs_exist_ok=True)
+        monkeypatch.setenv("JAX_NUM_CPU_DEVICES", str(devices))
+        done = launch(trainers, ".", script=script)
+        assert done.returncode == 0, done.stderr[-3000:]
+        end = np.load(f"end{trainers - 1}.npz")
+        assert end["start"] == 10 and end["held"].tolist() == [gpt.WORDS // trainers // devices, gpt.WIDTH]
+        np.testing.assert_allclose(end["weights"], wanted, atol=1e-4)
+
+
+def test_a_gpu_that_jax_will_not_use_limits_no_trainers(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert processes.visible_gpus() == []
 
 
 def test_collectives_and_loopback():

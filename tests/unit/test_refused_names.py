@@ -22,15 +22,15 @@ def test_each_refused_name_imports_and_says_why_when_called(path):
 
 
 def test_a_refused_class_is_a_base_like_any_other():
-    from dualmode.distributed.fleet.meta_parallel import PipelineLayer, parallel_layers
+    from dualmode.distributed.fleet.meta_parallel import TensorParallel
 
-    class Pipe(dm.nn.Layer, PipelineLayer, metaclass=type("Meta", (type(dm.nn.Layer),), {})):
+    class Pipe(dm.nn.Layer, TensorParallel, metaclass=type("Meta", (type(dm.nn.Layer),), {})):
         def __init__(self):
             pass
 
-    assert PipelineLayer is parallel_layers.PipelineLayer
-    assert not isinstance(dm.nn.ReLU(), PipelineLayer)
-    with pytest.raises(NotImplementedError, match="pipeline parallelism"):
+    assert TensorParallel is dm.distributed.fleet.model.TensorParallel
+    assert not isinstance(dm.nn.ReLU(), TensorParallel)
+    with pytest.raises(NotImplementedError, match="whole shapes"):
         Pipe()
 
 

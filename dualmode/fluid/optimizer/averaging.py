@@ -21,7 +21,7 @@ from dualmode.static import create_global_var, default_main_program, global_scop
 from dualmode.static.building import current_recorder
 from dualmode.static.scope import DenseTensor
 
-__all__ = ["ExponentialMovingAverage", "LookaheadOptimizer", "ModelAverage", "RecomputeOptimizer"]
+__all__ = ["ExponentialMovingAverage", "LookaheadOptimizer", "ModelAverage"]
 
 
 def _updating() -> contextlib.AbstractContextManager[None]:
@@ -168,16 +168,3 @@ def _copy_at_startup(parameter: Tensor) -> Tensor:
         state.mode.rebind(copy, parameter, tracked=False)
 
     return create_state(f"{parameter.name}@SLOW", parameter.shape, parameter.dtype, fill)
-
-
-class RecomputeOptimizer:
-    """The optimizer that it is given. Checkpoints are a memory hint, which is left to XLA."""
-
-    def __init__(self, optimizer: Any) -> None:
-        self._optimizer = optimizer
-
-    def _set_checkpoints(self, checkpoints: Any) -> None:
-        self._checkpoints = checkpoints
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._optimizer, name)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
-from dualmode.foundation.dtypes import BOOL
+from dualmode.foundation.dtypes import BFLOAT16, BOOL, FLOAT16
 from dualmode.nn.functional import common
 from dualmode.nn.functional.activation import softmax
+from dualmode.ops import attention
 from dualmode.tensor.grids import arange
 from dualmode.tensor.products import matmul
 from dualmode.tensor.selection import where
@@ -18,22 +20,45 @@ from dualmode.tensor.selection import where
 __all__ = ["flash_attention", "flash_attn_qkvpacked", "scaled_dot_product_attention"]
 
 
-def _by_head(x: Tensor, heads: Any) -> Tensor:
-    """[batch, heads, length, width], with each head repeated for its group of queries."""
+def _suits_fusing(*tensors: Tensor) -> bool:
+    """A GPU's fused kernel is for half precision. Otherwise separate ops do as well, and export as attention."""
+    is_half = {dtype_of(each) for each in tensors} in ({FLOAT16}, {BFLOAT16})
+    batches = {size for each in tensors if is_fixed(size := each.shape[0])}
+    return is_half and len(batches) < 2 and is_fixed(*(size for each in tensors for size in each.shape[2:]))
+
+
+def _with_heads(x: Tensor, heads: Any) -> Tensor:
+    """Each head repeated for its group of queries."""
     if is_fixed(heads, x.shape[2]) and x.shape[2] != heads:
         if heads % x.shape[2]:
             raise ValueError(f"The {x.shape[2]} heads of the keys and values must divide the {heads} of the queries.")
         x = x.repeat_interleave(heads // x.shape[2], 2)
-    return x.transpose([0, 2, 1, 3])
+    return x
+
+
+def _by_head(x: Tensor, heads: Any) -> Tensor:
+    return _with_heads(x, heads).transpose([0, 2, 1, 3])
 
 
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, lead: Any, scale: float | None, dropout: float
-) -> tuple[Tensor, Tensor]:
-    """The result and the weights. With a `lead`, query i sees only the keys up to `i + lead`."""
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    lead: Any,
+    scale: float | None,
+    dropout: float,
+    gives_weights: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """The result, and the weights if they are asked for. With a `lead`, query i sees only the keys up to `i + lead`."""
     if not query.ndim == key.ndim == value.ndim == 4:
         raise ValueError("The query, the key and the value must be of shape [batch, length, heads, width].")
     _, length, heads, width = query.shape
+    is_plain = mask is None and not (dropout or gives_weights) and (lead is None or (is_fixed(lead) and lead == 0))
+    if is_plain and _suits_fusing(query, key, value):
+        key, value = (_with_heads(each, heads) for each in (key, value))
+        factor = float(width**-0.5 if scale is None else scale)
+        return apply(attention.attention, query, key, value, scale=factor, causal=lead is not None), None
     scaled = query * (width**-0.5 if scale is None else scale)
     scores = matmul(_by_head(scaled, heads), _by_head(key, heads), transpose_y=True)
     if lead is not None:
@@ -46,7 +71,7 @@ def _attend(
         blind = (scores == -math.inf).all(-1, keepdim=True)  # a query that sees no key gives zeros, not NaN
         weights = where(blind, 0, softmax(where(blind, 0, scores)))
     weights = common.dropout(weights, dropout)
-    return matmul(weights, _by_head(value, heads)).transpose([0, 2, 1, 3]), weights
+    return matmul(weights, _by_head(value, heads)).transpose([0, 2, 1, 3]), weights if gives_weights else None
 
 
 def scaled_dot_product_attention(
@@ -93,8 +118,7 @@ def flash_attention(
     if fixed_seed_offset is not None or rng_name:
         raise NotImplementedError("flash_attention has no generator of its own. Use seed() instead.")
     lead = key.shape[1] - query.shape[1] if causal else None
-    result, weights = _attend(query, key, value, None, lead, softmax_scale, dropout if training else 0)
-    return result, weights if return_softmax else None
+    return _attend(query, key, value, None, lead, softmax_scale, dropout if training else 0, return_softmax)
 
 
 def flash_attn_qkvpacked(

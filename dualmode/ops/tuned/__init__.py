@@ -4,6 +4,7 @@ A form has its kernel's parameters, results, gradients and messages. It may lack
 """
 
 from dualmode.ops.tuned import (
+    attention,
     convolution,
     embedding,
     normalization,
@@ -16,6 +17,7 @@ from dualmode.ops.tuned import (
 )
 
 __all__ = [
+    "attention",
     "convolution",
     "embedding",
     "normalization",

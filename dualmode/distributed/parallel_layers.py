@@ -1,0 +1,120 @@
+"""Layers whose weights are divided over fleet's `mp_degree`. Weights and results keep their whole shapes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from dualmode import nn
+from dualmode.core import sharding
+from dualmode.core.random import seed as set_seed
+from dualmode.core.tensor import Tensor
+from dualmode.distributed import topology
+from dualmode.distributed.mesh import Replicate, Shard, layout_for
+from dualmode.distributed.sharded_tensors import shard_state
+from dualmode.nn import functional as F
+
+
+def _divide(parameter: Any, axis: int) -> None:
+    if parameter is not None and topology.current and topology.current[0].get_model_parallel_world_size() > 1:
+        mesh = topology.current[0].stage_mesh
+        shard_state(parameter, layout_for(parameter.shape, mesh, [Replicate(), Replicate(), Shard(axis)]))
+        parameter.is_distributed = sharding.mesh_of(parameter) is not None
+
+
+class ColumnParallelLinear(nn.Linear):
+    """A linear layer of which each device holds some outputs. XLA gathers them if and where that is needed."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        has_bias: bool | None = None,
+        gather_output: bool = True,
+        fuse_matmul_bias: bool = False,
+        mp_group: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(in_features, out_features, weight_attr, None if has_bias else False, name)
+        self.gather_output = gather_output
+        _divide(self.weight, 1)
+        _divide(self.bias, 0)
+
+
+class RowParallelLinear(nn.Linear):
+    """A linear layer of which each device holds the weights of some inputs."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        has_bias: bool = True,
+        input_is_parallel: bool = False,
+        fuse_matmul_bias: bool = False,
+        mp_group: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(in_features, out_features, weight_attr, None if has_bias else False, name)
+        self.input_is_parallel = input_is_parallel
+        _divide(self.weight, 0)
+
+
+class VocabParallelEmbedding(nn.Embedding):
+    """An embedding of which each device holds some rows."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        weight_attr: Any = None,
+        mp_group: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_embeddings, embedding_dim, weight_attr=weight_attr, name=name)
+        _divide(self.weight, 0)
+
+
+class ParallelCrossEntropy(nn.Layer):
+    """Each row's softmax cross entropy, with a last axis of size 1, from scores that may be divided by class."""
+
+    def __init__(self, mp_group: Any = None, name: str | None = None, ignore_index: int = -100) -> None:
+        super().__init__()
+        self.ignore_index = ignore_index
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        label = label.unsqueeze(-1) if label.ndim < input.ndim else label
+        return F.cross_entropy(input, label, ignore_index=self.ignore_index, reduction="none")
+
+
+class RNGStatesTracker:
+    """Names for streams of random numbers. A mask is drawn whole, so the parts of a tensor need none of their own."""
+
+    def __init__(self) -> None:
+        self.states_: dict[str, int] = {}
+
+    def add(self, name: str, seed: int) -> None:
+        self.states_[name] = seed
+
+    def reset(self) -> None:
+        self.states_ = {}
+
+    @contextlib.contextmanager
+    def rng_state(self, name: str = "model_parallel_rng") -> Iterator[None]:
+        yield
+
+
+_tracker = RNGStatesTracker()
+
+
+def get_rng_state_tracker() -> RNGStatesTracker:
+    """The one tracker."""
+    return _tracker
+
+
+def model_parallel_random_seed(seed: int | None = None) -> None:
+    """Seed every trainer alike."""
+    if seed is not None:
+        set_seed(seed)
