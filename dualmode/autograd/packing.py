@@ -42,5 +42,5 @@ def saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook: Callabl
     """In eager code, keep `pack_hook(tensor)` for the backward pass, which gets the tensor from `unpack_hook`."""
     if not (callable(pack_hook) and callable(unpack_hook)):
         raise TypeError("saved_tensors_hooks takes two functions: one that packs a tensor, and one that unpacks it.")
-    with using(pack=lambda op, attrs, values, *others: _Packed(pack_hook, unpack_hook, values)):
+    with using(pack=lambda values, call=None: _Packed(pack_hook, unpack_hook, values)):
         yield

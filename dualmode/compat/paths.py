@@ -50,8 +50,7 @@ MIRRORS: dict[str, tuple[str, ...]] = {
 }
 
 _PARALLEL_LAYERS = {
-    "distributed.parallel_layers": "ColumnParallelLinear ParallelCrossEntropy RNGStatesTracker RowParallelLinear "
-    "VocabParallelEmbedding get_rng_state_tracker model_parallel_random_seed"
+    "distributed.parallel_layers": "ColumnParallelLinear ParallelCrossEntropy RowParallelLinear VocabParallelEmbedding"
 }
 _PIPELINES = {"distributed.pipeline": "LayerDesc PipelineLayer PipelineParallel SharedLayerDesc"}
 _PLACES = "CPUPlace CUDAPinnedPlace CUDAPlace CustomPlace XPUPlace"
@@ -114,7 +113,6 @@ NAMES: dict[str, dict[str, str]] = {
     "distributed.fleet.base.topology": {"distributed.topology": "HybridCommunicateGroup"},
     "distributed.fleet.layers.mpu": _PARALLEL_LAYERS,
     "distributed.fleet.layers.mpu.mp_layers": _PARALLEL_LAYERS,
-    "distributed.fleet.layers.mpu.random": _PARALLEL_LAYERS,
     "distributed.fleet.meta_parallel": _PARALLEL_LAYERS | _PIPELINES,
     "distributed.fleet.meta_parallel.parallel_layers": _PARALLEL_LAYERS | _PIPELINES,
     "distributed.fleet.model": {"distributed.pipeline": "PipelineParallel"},

@@ -164,7 +164,7 @@ class ThreadState(threading.local):
     converts = True
     #: Sees each eager op, with its attributes, input values and results. While it is set, graphs run op by op.
     observer: Callable[[Op, Attrs, Sequence[Any], Sequence[Tensor]], None] | None = None
-    #: From an eager op, its attributes, inputs, their edges and its results: what the tape holds for the inputs.
+    #: Gives what the tape holds in place of values. For an op's inputs, it also gets `(op, attrs, edges, results)`.
     pack: Callable[..., Any] | None = None
     #: While ops are recorded for recomputation, what marks them as one stretch.
     stretch: Any = None

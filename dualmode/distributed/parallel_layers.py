@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from dualmode import nn
 from dualmode.core import sharding
-from dualmode.core.random import seed as set_seed
 from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
 from dualmode.distributed.mesh import Replicate, Shard, layout_for
@@ -87,34 +84,3 @@ class ParallelCrossEntropy(nn.Layer):
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         label = label.unsqueeze(-1) if label.ndim < input.ndim else label
         return F.cross_entropy(input, label, ignore_index=self.ignore_index, reduction="none")
-
-
-class RNGStatesTracker:
-    """Names for streams of random numbers. A mask is drawn whole, so the parts of a tensor need none of their own."""
-
-    def __init__(self) -> None:
-        self.states_: dict[str, int] = {}
-
-    def add(self, name: str, seed: int) -> None:
-        self.states_[name] = seed
-
-    def reset(self) -> None:
-        self.states_ = {}
-
-    @contextlib.contextmanager
-    def rng_state(self, name: str = "model_parallel_rng") -> Iterator[None]:
-        yield
-
-
-_tracker = RNGStatesTracker()
-
-
-def get_rng_state_tracker() -> RNGStatesTracker:
-    """The one tracker."""
-    return _tracker
-
-
-def model_parallel_random_seed(seed: int | None = None) -> None:
-    """Seed every trainer alike."""
-    if seed is not None:
-        set_seed(seed)

@@ -90,7 +90,7 @@ class EagerMode(Mode):
         if not (is_tracked and op.differentiable and state.grad_enabled):
             outputs = [wrap(results[0])] if len(results) == 1 else list(map(wrap, results))
         elif state.pack is not None:
-            outputs = wrap_results(op, call.attrs, state.pack(op, call.attrs, values, edges, results), edges, results)
+            outputs = wrap_results(op, call.attrs, state.pack(values, (op, call.attrs, edges, results)), edges, results)
         elif call.has_one_gradient:
             output, edge = _new(Tensor), _new(Edge)
             edge.record, edge.index = Record(op, call.attrs, values, edges), 0

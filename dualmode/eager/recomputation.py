@@ -18,6 +18,7 @@ from dualmode.ops.registry import Op
 
 #: A value from outside the stretch, or the number of one of its results.
 _Source = Any
+_Call = tuple[Op, Attrs, Sequence[Edge | None], Sequence[Value]]
 
 
 class Stretch:
@@ -30,10 +31,11 @@ class Stretch:
         self.entered: dict[Value, None] = {}
         self.again: dict[_Source, Any] | None = None
 
-    def keep(
-        self, op: Op, attrs: Attrs, values: Sequence[Any], edges: Sequence[Edge | None], results: Sequence[Value]
-    ) -> Recomputed:
-        """What the tape holds in place of an op's inputs."""
+    def keep(self, values: Sequence[Any], call: _Call | None = None) -> Recomputed | Sequence[Any]:
+        """What the tape holds in place of an op's inputs. What a PyLayer saves stays as it is."""
+        if call is None:
+            return values
+        op, attrs, edges, results = call
         sources = [self.numbers.get(value, value) for value in values]
         if op.on_host or op.ranks_attr:  # it may have effects, so its results count as coming from outside
             return _Inputs(self, sources)

@@ -1,6 +1,9 @@
+import os
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,4 +23,9 @@ def as_python(language, block):
 def test_the_code_in_the_docs_runs(page):
     blocks = re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.DOTALL)
     Path("page.py").write_text("\n".join(as_python(*each) for each in blocks))
-    runpy.run_path("page.py")
+    if "JAX_NUM_CPU_DEVICES=4" not in page.read_text():
+        runpy.run_path("page.py")
+        return
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run([sys.executable, "page.py"], env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-3000:]

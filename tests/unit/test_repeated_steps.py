@@ -28,7 +28,8 @@ PLAIN = [6 * A * B * B + 3, 6 * A * A * B]
 
 @pytest.mark.parametrize("reads_first", [False, True])
 def test_a_repeated_backward_pass_calls_no_op(monkeypatch, reads_first):
-    gradients(reads_first=reads_first)
+    for _ in range(2):  # the first may share its batch with what an earlier test left pending
+        gradients(reads_first=reads_first)
     monkeypatch.setattr(backward._Walk, "run", None)
     np.testing.assert_allclose(gradients(reads_first=reads_first), PLAIN, rtol=1e-6)
 
