@@ -1,15 +1,17 @@
-"""What sharding and recomputation save. Each measurement is a process of its own.
+"""What sharding and recomputation save. Each measurement is a process of its own, on Linux.
 
 python memory.py
 """
 
+import ctypes
 import json
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 WIDTH, HEADS, BLOCKS, BATCH, LENGTH = 128, 4, 24, 16, 256
 
@@ -60,15 +62,23 @@ def sharded(level):
     return {"share": max(held) / sum(each.nbytes for each in arrays)}
 
 
+def resident_mib(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def recomputed(recomputes):
+    """Of steps after the compile. A step's own memory is the process's peak, less what it holds between steps."""
     net, optimizer = transformer(BLOCKS, recomputes == "yes")
-    losses, seconds = [], []
-    for _ in range(4):
+    losses, seconds = [step(net, optimizer) for _ in range(2)], []
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    for _ in range(3):
         start = time.perf_counter()
         losses.append(step(net, optimizer))
         seconds.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"seconds": statistics.median(seconds[1:]), "peak_mib": peak, "loss": losses[-1]}
+    peak = resident_mib("VmHWM")
+    ctypes.CDLL(None).malloc_trim(0)
+    step_mib = peak - resident_mib("VmRSS")
+    return {"seconds": statistics.median(seconds), "peak_mib": peak, "step_mib": step_mib, "loss": losses[-1]}
 
 
 def measured(*request, **environment):
@@ -83,7 +93,7 @@ def main():
     plain, again = (measured("recomputed", each, FLAGS_engine="xla", JAX_PLATFORMS="cpu") for each in ("no", "yes"))
     if abs(plain["loss"] - again["loss"]) > 1e-4:
         raise SystemExit(f"Recomputation changed the loss from {plain['loss']} to {again['loss']}.")
-    for key, unit in (("peak_mib", "MiB"), ("seconds", "s a step")):
+    for key, unit in (("step_mib", "MiB for a step"), ("peak_mib", "MiB in all"), ("seconds", "s a step")):
         print(f"Recomputation: {again[key]:.1f} {unit} against {plain[key]:.1f}, or {again[key] / plain[key]:.2f}x")
 
 
