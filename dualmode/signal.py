@@ -9,7 +9,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
-from dualmode.ops import counting, essentials, padding
+from dualmode.ops import counting, framework_ops, padding
 from dualmode.tensor import arange, ones
 from dualmode.tensor.binding import method
 
@@ -116,5 +116,5 @@ def istft(
     start = n_fft // 2 if center else 0
     span = slice(start, (-start or None) if length is None else start + length)
     coverage = overlap_add(abs(column).square().expand(frames.shape[-2:]), hop)[span]
-    apply(essentials.expect, coverage > 1e-11, message="the windows leave a gap. Use a shorter hop_length.")
+    apply(framework_ops.expect, coverage > 1e-11, message="the windows leave a gap. Use a shorter hop_length.")
     return overlap_add(frames * column.conj(), hop)[..., span] / coverage

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from dualmode.capture import freezing, results
-from dualmode.capture.places import Place
+from dualmode.capture.locations import Location
 from dualmode.capture.python_state import Snapshot
 from dualmode.capture.variants import Variant
 from dualmode.core.context import using
@@ -83,7 +83,7 @@ def or_with_squeezes(attempt: Callable[[], Variant]) -> Variant:
         raise
 
 
-def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: dict[Place, Any]) -> None:
+def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: dict[Location, Any]) -> None:
     """Record `self.total = self.total + x` as a write to the tensor that the attribute held."""
     writes = []
     for place, new in changes.items():

@@ -10,9 +10,9 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dualmode.capture.locations import Location
 from dualmode.capture.lod import batches
 from dualmode.capture.merging import Form, Perhaps, Same, conflict_in, join, of_one_path, present
-from dualmode.capture.places import Place
 from dualmode.capture.python_state import Snapshot
 from dualmode.core.blocks import BlockFrame, emit_cond, emit_while
 from dualmode.core.context import state, using
@@ -25,10 +25,10 @@ from dualmode.core.tensor_list import TensorList
 from dualmode.foundation import dtypes, names, nests
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 _MAX_TRIALS = 8
-_RETURNED = Place(None)
+_RETURNED = Location(None)
 
 
 def truth(value: Any) -> Any:
@@ -44,7 +44,7 @@ def truth(value: Any) -> Any:
         shape = state.mode.peek(value)._value.aval.shape
         if any(type(size) is int and size != 1 for size in shape):
             raise ValueError(f"A tensor of shape {value.shape} is not one truth value. Reduce it first, as with any().")
-        return Symbolic._of(cast_to(value.reshape([]) if shape else apply(essentials.assign, value), dtypes.BOOL))
+        return Symbolic._of(cast_to(value.reshape([]) if shape else apply(framework_ops.assign, value), dtypes.BOOL))
     if type(value) is Symbolic:
         return value if value._dtype == dtypes.BOOL else value != 0
     return bool(value)
@@ -66,7 +66,7 @@ def _decided(condition: Any) -> Any:
 
 def require(condition: Any, message: str) -> None:
     """Make the Program fail with `message` on the inputs for which `condition` is false."""
-    apply(essentials.expect, scalar(condition, dtypes.BOOL), message=message)
+    apply(framework_ops.expect, scalar(condition, dtypes.BOOL), message=message)
 
 
 class Raised(NamedTuple):
@@ -77,11 +77,11 @@ class Raised(NamedTuple):
 
 class _Path(NamedTuple):
     frame: BlockFrame
-    values: dict[Place, Any]
+    values: dict[Location, Any]
     #: The containers that the path has changed, by id, as it left them.
     changed: dict[int, Any]
 
-    def value(self, place: Place, before: Snapshot) -> Any:
+    def value(self, place: Location, before: Snapshot) -> Any:
         return self.values[place] if place in self.values else before.before(place)
 
     def as_left(self, value: Any) -> Any:
@@ -105,12 +105,12 @@ def _explore(frame: BlockFrame, run: Callable[[], Any], before: Snapshot) -> _Pa
     return _Path(frame, {**changes, _RETURNED: returned}, changed)
 
 
-def _parts(forms: Mapping[Place, Form], value_of: Callable[[Place], Any]) -> list[Tensor]:
+def _parts(forms: Mapping[Location, Form], value_of: Callable[[Location], Any]) -> list[Tensor]:
     with using(autocast=None):
         return [part for place, form in forms.items() for part in form.parts(value_of(place))]
 
 
-def _install(forms: Mapping[Place, Form], tensors: Sequence[Tensor]) -> Any:
+def _install(forms: Mapping[Location, Form], tensors: Sequence[Tensor]) -> Any:
     remaining, returned = iter(tensors), None
     for place, form in forms.items():
         value = form.build(remaining)
@@ -143,7 +143,7 @@ def branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], An
             with using(site=mark.site):
                 require(is_safe, f"{type(error).__name__}: {error}")
             return other()
-    forms: dict[Place, Form] = {}
+    forms: dict[Location, Form] = {}
     for place in dict.fromkeys([*paths[0].values, *paths[1].values]):
         first, second = (path.value(place, before) for path in paths)
         forms[place] = Same(first) if first is second else _merge(paths, [first, second])
@@ -166,7 +166,9 @@ def loop(test: Callable[[], Any], body: Callable[[], Any]) -> None:
         capture_loop(holds, test, body)
 
 
-def capture_loop(holds: Any, test: Callable[[], Any], body: Callable[[], Any], carried: Sequence[Place] = ()) -> None:
+def capture_loop(
+    holds: Any, test: Callable[[], Any], body: Callable[[], Any], carried: Sequence[Location] = ()
+) -> None:
     """Emit one `while` op. The body is recorded again until what it carries from turn to turn is settled."""
     before, counts = Snapshot(test, body), names.counts()
     forms = {place: of_one_path(Same(before.before(place))) for place in carried}
@@ -190,7 +192,7 @@ def capture_loop(holds: Any, test: Callable[[], Any], body: Callable[[], Any], c
     _install(forms, emit_while(scalar(holds, dtypes.BOOL), initial, frame, going, results))
 
 
-def _turn(forms: Mapping[Place, Form], test: Callable[[], Any], body: Callable[[], Any]) -> Tensor:
+def _turn(forms: Mapping[Location, Form], test: Callable[[], Any], body: Callable[[], Any]) -> Tensor:
     frame = state.mode
     assert isinstance(frame, BlockFrame)
     avals = itertools.chain.from_iterable(form.avals() for form in forms.values())

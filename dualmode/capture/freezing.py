@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.capture.places import PLAIN, UNBOUND, GeneratorState, Place
+from dualmode.capture.locations import PLAIN, UNBOUND, GeneratorState, Location
 from dualmode.capture.python_state import Snapshot
 from dualmode.core import symbolic
 from dualmode.foundation.errors import CaptureError
@@ -95,7 +95,7 @@ def warn(site: Site, what: str) -> None:
     warnings.warn_explicit(message, UserWarning, site.file, site.line)
 
 
-def warn_of_counters(before: Snapshot, changes: dict[Place, Any]) -> None:
+def warn_of_counters(before: Snapshot, changes: dict[Location, Any]) -> None:
     """Warn at the line that changes a plain value which the code has first read, such as a count of steps."""
     instructions = list(_instructions(before.codes)) if changes else []
     for place, new in changes.items():

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.capture.places import UNBOUND, is_same
+from dualmode.capture.locations import UNBOUND, is_same
 from dualmode.core.blocks import widened
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
@@ -26,7 +26,7 @@ from dualmode.foundation import dtypes, sizes
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
 from dualmode.ir.graph import Aval
-from dualmode.ops import essentials, lists
+from dualmode.ops import framework_ops, lists
 
 
 class Perhaps:
@@ -61,7 +61,7 @@ def present(value: Any) -> Any:
     if value.absent is None and state.may_run_eagerly:
         raise CaptureError(f"{user_site()}: a value used here may be None, by a path that depends on a tensor.")
     message = f"a variable is used that holds {value.absent!r} on the path that this input took."
-    apply(essentials.expect, scalar(value.flag, dtypes.BOOL), message=message)
+    apply(framework_ops.expect, scalar(value.flag, dtypes.BOOL), message=message)
     return present(value.value)
 
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from dualmode.capture.places import BUFFERS, PLAIN, UNBOUND, GeneratorState, Place, is_same
+from dualmode.capture.locations import BUFFERS, PLAIN, UNBOUND, GeneratorState, Location, is_same
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
 from dualmode.nn.layer.members import Members
@@ -50,13 +50,13 @@ class Snapshot:
 
     def __init__(self, *roots: Any) -> None:
         self._seen: dict[int, Any] = {}
-        self._singles: dict[Place, Any] = {}
+        self._singles: dict[Location, Any] = {}
         self._containers: dict[int, tuple[Any, Any]] = {}
         # Live views of the containers and a flat copy of them, to find in one pass in C that nothing has changed.
         self._flat: tuple[list[Any], list[Any]] | None = None
         self._names = {"forward", "__call__"}
         #: By attribute, the places that will be watched if code turns out to name it.
-        self._unnamed: dict[str, list[Place]] = {}
+        self._unnamed: dict[str, list[Location]] = {}
         #: The user's code that was reached, and what holds state that cannot be watched as places.
         self.codes: dict[types.CodeType, None] = {}
         self.generators: list[GeneratorState] = []
@@ -107,7 +107,7 @@ class Snapshot:
         if isinstance(value, type):
             owners = [each for each in value.__mro__ if not is_library(each.__module__)]
             names = {name for each in owners for name in vars(each)}
-            return self._once_named(Place(each, name, repr(name)) for each in owners for name in names)
+            return self._once_named(Location(each, name, repr(name)) for each in owners for name in names)
         if isinstance(value, types.ModuleType):
             return () if is_library(value.__name__) else self._enter_by_name(vars(value))
         if isinstance(value, _RANDOM_GENERATORS) and not isinstance(value, random.SystemRandom):
@@ -117,7 +117,7 @@ class Snapshot:
 
     def _enter_contents(self, value: Any) -> Iterable[Any]:
         if isinstance(value, BUFFERS):
-            return [self._single(Place(value, label="an array"))]
+            return [self._single(Location(value, label="an array"))]
         if not isinstance(value, _COLLECTIONS):
             return ()
         if not isinstance(value, (tuple, frozenset)):
@@ -131,7 +131,7 @@ class Snapshot:
             if hasattr(kind, "__next__") and not isinstance(value, io.IOBase):
                 self.iterators.add(id(value))
             return [attributes.get("__wrapped__"), *self._enter_by_name(attributes)] if type(attributes) is dict else ()
-        held = [self._single(Place(value, name, repr(name))) for name in slots_of(kind)]
+        held = [self._single(Location(value, name, repr(name))) for name in slots_of(kind)]
         return [kind, *held, *(self._enter_attributes(attributes) if isinstance(attributes, dict) else ())]
 
     def _enter_attributes(self, attributes: dict[str, Any]) -> Iterable[Any]:
@@ -139,13 +139,13 @@ class Snapshot:
             return ()
         self._keep(attributes)
         large = [name for name, value in attributes.items() if _is_large(value)]
-        named = self._once_named(Place(attributes, name, repr(name)) for name in large)
+        named = self._once_named(Location(attributes, name, repr(name)) for name in large)
         return [*named, *(value for name, value in attributes.items() if name not in large)]
 
     def _enter_by_name(self, attributes: dict[str, Any]) -> list[Any]:
-        return self._once_named(Place(attributes, name, repr(name)) for name in attributes)
+        return self._once_named(Location(attributes, name, repr(name)) for name in attributes)
 
-    def _once_named(self, places: Iterable[Place]) -> list[Any]:
+    def _once_named(self, places: Iterable[Location]) -> list[Any]:
         held = []
         for place in places:
             if place.key in self._names:
@@ -159,7 +159,7 @@ class Snapshot:
         if is_library(module) and not module.startswith(_CALLERS_OF_USER_CODE):
             return [getattr(function, "__wrapped__", None)]
         cells = zip(function.__closure__ or (), function.__code__.co_freevars, strict=True)
-        held = [self._single(Place(cell, label=f"the variable {name!r}", name=name)) for cell, name in cells]
+        held = [self._single(Location(cell, label=f"the variable {name!r}", name=name)) for cell, name in cells]
         held += function.__defaults__, *(function.__kwdefaults__ or {}).values()
         return (
             held
@@ -171,7 +171,7 @@ class Snapshot:
         names, attributes = _names_used(function.__code__)
         self.codes[function.__code__] = None
         self._names |= attributes
-        places = [Place(function.__globals__, name, f"the global {name!r}") for name in names]
+        places = [Location(function.__globals__, name, f"the global {name!r}") for name in names]
         places += [place for name in attributes for place in self._unnamed.pop(name, ())]
         return list(map(self._single, places))
 
@@ -183,7 +183,7 @@ class Snapshot:
             )
             self._flat = None
 
-    def _single(self, place: Place) -> Any:
+    def _single(self, place: Location) -> Any:
         if place not in self._singles:
             self._singles[place] = place.get()
         return self._singles[place]
@@ -195,7 +195,7 @@ class Snapshot:
             self._flat = views, [item for live, old in pairs for view in (*_parts(old), (live,)) for item in view]
         return self._flat
 
-    def changes(self) -> dict[Place, Any]:
+    def changes(self) -> dict[Location, Any]:
         """The present value of each place that holds something else than it did."""
         found = {place: new for place, old in self._singles.items() if not is_same(new := place.get(), old)}
         views, saved = self._flattened()
@@ -206,16 +206,16 @@ class Snapshot:
                 continue
             if isinstance(live, set):
                 if live != set(old):
-                    found[Place(live, label="a set")] = frozenset(live)
+                    found[Location(live, label="a set")] = frozenset(live)
             elif isinstance(live, dict):
                 for key in {**old, **live}:
                     if not is_same(new := live.get(key, UNBOUND), old.get(key, UNBOUND)):
-                        found.setdefault(Place(live, key, repr(key)), new)
+                        found.setdefault(Location(live, key, repr(key)), new)
             elif not is_same(tuple(live), tuple(old)):
-                found[Place(live)] = list(live)
+                found[Location(live)] = list(live)
         return found
 
-    def before(self, place: Place) -> Any:
+    def before(self, place: Location) -> Any:
         if place in self._singles:
             return self._singles[place]
         old = self._containers[id(place.holder)][1]
@@ -223,7 +223,7 @@ class Snapshot:
             return frozenset(old)
         return old.get(place.key, UNBOUND) if isinstance(old, dict) else list(old)
 
-    def restore(self, places: Iterable[Place] | None = None) -> None:
+    def restore(self, places: Iterable[Location] | None = None) -> None:
         for place in list(self.changes() if places is None else places):
             place.set(self.before(place))
 

@@ -9,7 +9,7 @@ from typing import Any
 from dualmode.capture import freezing, results, signatures
 from dualmode.capture.capturing import recording
 from dualmode.capture.conversion import converter
-from dualmode.capture.places import Place, is_same
+from dualmode.capture.locations import Location, is_same
 from dualmode.capture.python_state import MAX_OBJECTS, Snapshot
 from dualmode.core.context import using
 from dualmode.core.function import Function, FunctionFrame
@@ -56,7 +56,7 @@ class RecordedCall:
         self._kinds = _kinds(self._handles)
         self.last_change = "another object is passed each time"
 
-    def _take_effects(self, outputs: list[Tensor]) -> dict[Place, Any]:
+    def _take_effects(self, outputs: list[Tensor]) -> dict[Location, Any]:
         effects = {}
         for place, new in self._before.changes().items():
             old = self._before.before(place)

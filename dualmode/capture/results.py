@@ -9,8 +9,8 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dualmode.capture.locations import PLAIN
 from dualmode.capture.merging import present
-from dualmode.capture.places import PLAIN
 from dualmode.capture.python_state import slots_of
 from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import Mode, state

@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any
 
 from dualmode.compat.lookup import is_internal, load
-from dualmode.core import gradients
 from dualmode.foundation import legacy
 
 
@@ -50,7 +49,7 @@ def install(version: str | None = None) -> None:
     if not any(isinstance(finder, _PaddleAlias) for finder in sys.meta_path):
         sys.meta_path.insert(0, _PaddleAlias())
     if major == "1":
-        gradients.replace_earlier = legacy.is_on = True
+        legacy.is_on = True
         from dualmode.static import building  # a program for Paddle 2 or 3 may never need it
 
         building.enable_static()

@@ -16,7 +16,7 @@ from dualmode.core.context import Mode, state, using
 from dualmode.core.strides import Step, Strides
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.ir.graph import Attrs, Aval, Var
-from dualmode.ops import arithmetic, essentials, gathering, shaping
+from dualmode.ops import arithmetic, framework_ops, gathering, shaping
 from dualmode.ops.registry import Op
 
 # A loop such as `x = x[1:]` would otherwise keep, and check, every earlier tensor.
@@ -71,12 +71,12 @@ class View:
     def _put(self, whole: Tensor, fitted: Tensor, view: Tensor, source: Tensor) -> Tensor:
         if not self.steps and whole is fitted:
             return source
-        where = self.select(_call(essentials.positions, fitted))
+        where = self.select(_call(framework_ops.positions, fitted))
         if any(step[0] is gathering.read_at for step in self.steps):
             # Windows overlap, so an element that the write left alone must not undo its twin. Its position is dropped.
             is_kept = _call(arithmetic.equal, view, source) | (view.isnan() & source.isnan())
             where = is_kept.where(whole.size, where)
-        return _call(essentials.put_positions, whole, where, source)
+        return _call(framework_ops.put_positions, whole, where, source)
 
 
 def _call(op: Op, /, *inputs: Tensor, **attrs: Any) -> Tensor:

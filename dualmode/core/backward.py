@@ -14,7 +14,7 @@ from dualmode.core.tape import CustomRecord, Edge, Recomputed, Record
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.ir.gradient import grad
 from dualmode.ir.graph import Role
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 
 def propagate(
@@ -41,7 +41,7 @@ def propagate(
         for root, seed in roots:
             if walk.follows(root._edge):
                 ones = scalar(1, root._value.aval.dtype)
-                walk.send(root._edge, apply(essentials.fill_like, root, ones) if seed is None else snapshot(seed))
+                walk.send(root._edge, apply(framework_ops.fill_like, root, ones) if seed is None else snapshot(seed))
         if walk.useful is None and not (create_graph or keep_all):
             seeded = {edge: seed for sums in walk.arrived.values() for edge, seed in sums.items()}
             leaves = state.mode.leaf_gradients(seeded, retain_graph, walk.run)

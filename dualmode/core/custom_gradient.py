@@ -14,7 +14,7 @@ from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
 from dualmode.ir import blocks
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 #: From each output's gradient to each input's. None stands for zeros on both sides.
 Pullback = Callable[[Sequence[Tensor | None]], Sequence[Tensor | None]]
@@ -63,4 +63,4 @@ def _captured(outputs: Sequence[Tensor], inputs: Sequence[Tensor], pullback: Pul
 
 
 def _zeros_like(tensor: Tensor) -> Tensor:
-    return apply(essentials.fill_like, tensor, scalar(0, tensor._value.aval.dtype))
+    return apply(framework_ops.fill_like, tensor, scalar(0, tensor._value.aval.dtype))

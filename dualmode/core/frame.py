@@ -21,10 +21,10 @@ from dualmode.core.tensor_list import TensorList
 from dualmode.foundation import dtypes, sizes
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
-from dualmode.ir import inference, passes
+from dualmode.ir import passes, shapes
 from dualmode.ir.graph import Atom, Attrs, Aval, Literal, Node, Reliance, Var, map_attrs
 from dualmode.ir.lowering import check_reliance
-from dualmode.ops import arithmetic, essentials
+from dualmode.ops import arithmetic, framework_ops
 from dualmode.ops.registry import Op, as_outputs
 
 _MAX_TRACKED_SIZES = 16
@@ -124,7 +124,7 @@ class Frame(Mode):
             target._edge, target._stop = source._edge, source._stop
         elif self.keeps_gradient_path(target) and target._value.aval is source._value.aval:
             with using(grad_enabled=True):
-                source = self.apply(essentials.replace_value, [target, wrap(source._value)], {})[0]
+                source = self.apply(framework_ops.replace_value, [target, wrap(source._value)], {})[0]
         target._value = source._value
 
     def keeps_gradient_path(self, target: Tensor) -> bool:
@@ -137,12 +137,12 @@ class Frame(Mode):
     def materialised(self, tensor: Tensor) -> Tensor:
         """The current handle, holding a Var and not a Literal."""
         tensor = self.current(tensor)
-        return tensor if isinstance(tensor._value, Var) else self.apply(essentials.assign, [tensor], {})[0]
+        return tensor if isinstance(tensor._value, Var) else self.apply(framework_ops.assign, [tensor], {})[0]
 
     # Recording
 
     def constant(self, array: np.ndarray) -> Tensor:
-        return self.apply(essentials.constant, [], {"value": essentials.FrozenArray(array)})[0]
+        return self.apply(framework_ops.constant, [], {"value": framework_ops.FrozenArray(array)})[0]
 
     def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
         local = [self.current(tensor) for tensor in inputs]
@@ -177,7 +177,7 @@ class Frame(Mode):
         if var not in self.flowing or not self.must_stop(tensor):
             return var
         if var not in self.stopped_twins:
-            (self.stopped_twins[var],) = self.emit(essentials.stop_gradient, [var], ())
+            (self.stopped_twins[var],) = self.emit(framework_ops.stop_gradient, [var], ())
         return self.stopped_twins[var]
 
     def must_stop(self, tensor: Tensor) -> bool:
@@ -195,7 +195,7 @@ class Frame(Mode):
 
     def emit(self, op: Op, atoms: Sequence[Atom], attrs: Attrs) -> list[Var]:
         forecast = map_attrs(lambda leaf: _forecast_attribute(leaf) if isinstance(leaf, Var) else leaf, attrs)
-        avals = inference.forecast(op, [atom.aval for atom in atoms], forecast)
+        avals = shapes.forecast(op, [atom.aval for atom in atoms], forecast)
         stem = self.name_op(f"{dict(attrs)['op']}_grad" if op.is_gradient else op.name)
         results = [Var(aval, f"{stem}.tmp_{index}") for index, aval in enumerate(avals)]
         layer = self.layer_paths.get(id(state.layer), "")
@@ -261,7 +261,7 @@ class Frame(Mode):
             own.is_hint or any(a is not None and a != b for a, b in zip(wanted, own.aval.shape, strict=True))
         ):
             message = f"the model was captured with shape {sizes.describe(wanted)} here."
-            self.apply(essentials.expect_shape, [tensor], {"shape": wanted, "message": message})
+            self.apply(framework_ops.expect_shape, [tensor], {"shape": wanted, "message": message})
         elif isinstance(own, Var):
             own.reliance = max(own.reliance, var.reliance)
 
@@ -304,7 +304,7 @@ class Frame(Mode):
         expected = self.constant(contents) if contents.ndim else scalar(contents[()], contents.dtype)
         same = self.apply(arithmetic.equal, [tensor, expected], {})
         message = f"Python read {contents.tolist()} from the input's shape while capturing, and this input differs."
-        self.apply(essentials.expect, same, {"message": message})
+        self.apply(framework_ops.expect, same, {"message": message})
         return contents
 
     # State
@@ -336,7 +336,7 @@ def describe_shape(var: Var, shows_minus_one: bool) -> list[Any]:
     def describe(axis: int, size: sizes.Size) -> Any:
         if type(size) is int and not var.is_hint:
             return size
-        symbolic = Symbolic(lambda: state.mode.apply(essentials.size, [wrap(var)], {"axis": axis})[0], dtypes.INT64)
+        symbolic = Symbolic(lambda: state.mode.apply(framework_ops.size, [wrap(var)], {"axis": axis})[0], dtypes.INT64)
         return ShownSize._of(size if type(size) is int else -1, symbolic) if shows_minus_one else symbolic
 
     return [describe(axis, size) for axis, size in enumerate(var.aval.shape)]

@@ -15,13 +15,11 @@ from dualmode.core.sparse import SparseGradient, add_gradients, map_entries
 from dualmode.core.symbolic import scalar
 from dualmode.core.tape import Edge
 from dualmode.core.tensor import Tensor, wrap
-from dualmode.ops import essentials
+from dualmode.foundation import legacy
+from dualmode.ops import framework_ops
 
 #: A cleared gradient. Real zeros would cost an op and a buffer on every step.
 _ZEROS = object()
-
-#: As in Paddle 1.8, a backward pass replaces the gradients of the one before.
-replace_earlier = False
 
 
 def checked_seed(output: Tensor, seed: Tensor | None) -> Tensor | None:
@@ -46,7 +44,8 @@ def accumulate(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], retain
         for edge, gradient in found.items():
             if edge.gradient_dtype is not None:
                 gradient = map_entries(functools.partial(cast_to, dtype=edge.gradient_dtype), gradient)
-            if edge.gradient is not None and edge.gradient is not _ZEROS and not replace_earlier:
+            # In Paddle 1.8, a backward pass replaces the gradients of the one before.
+            if edge.gradient is not None and edge.gradient is not _ZEROS and not legacy.is_on:
                 total = add_gradients(edge.gradient, gradient)
                 if _is_handed_out(edge.gradient):
                     aliasing.store(edge.gradient, total)
@@ -86,7 +85,7 @@ def gradient_of(tensor: Tensor) -> Tensor | None:
     if edge.gradient is not None:
         state.mode.require_training("Reading .grad")
     if edge.gradient is _ZEROS:
-        edge.gradient = apply(essentials.fill_like, tensor, scalar(0, tensor._value.aval.dtype))
+        edge.gradient = apply(framework_ops.fill_like, tensor, scalar(0, tensor._value.aval.dtype))
     return edge.gradient
 
 
@@ -94,6 +93,6 @@ def clear_gradient(tensor: Tensor, set_to_zero: bool = True) -> None:
     edge = tensor._edge
     if edge is not None and edge.gradient is not None:
         if set_to_zero and _is_handed_out(held := edge.gradient) and state.mode is Mode.eager:
-            aliasing.store(held, apply(essentials.fill_like, held, scalar(0, held._value.aval.dtype)))
+            aliasing.store(held, apply(framework_ops.fill_like, held, scalar(0, held._value.aval.dtype)))
         # A cleared sparse gradient touches no row, so it must not come back as a table of zeros.
         edge.gradient = _ZEROS if set_to_zero and not isinstance(edge.gradient, SparseGradient) else None

@@ -15,7 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.foundation.promotion import promote, promote_with_scalar
 from dualmode.foundation.sites import warn_at_user_line
-from dualmode.ops import arithmetic, essentials
+from dualmode.ops import arithmetic, framework_ops
 
 _NUMBERS = (float, int, Symbolic, np.generic, numbers.Number)
 _LIMITS = {
@@ -47,7 +47,7 @@ def host_array(data: Any, dtype: dtypes.DTypeLike | None = None) -> np.ndarray:
 
 def cast_to(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
     """The tensor itself if it has this dtype already."""
-    return tensor if dtype_of(tensor) == dtype else dispatch(essentials.cast, (tensor,), {"dtype": dtype.name})[0]
+    return tensor if dtype_of(tensor) == dtype else dispatch(framework_ops.cast, (tensor,), {"dtype": dtype.name})[0]
 
 
 def operand(value: Any, dtype: np.dtype[Any] | None = None) -> Tensor:
@@ -80,7 +80,7 @@ def _narrowed(value: Any, dtype: np.dtype[Any]) -> Tensor:
     narrow = cast_to(given, dtype)
     if promote(dtype_of(given), dtype) != dtype:
         is_kept = dispatch(arithmetic.equal, (cast_to(narrow, dtype_of(given)), given), {})
-        dispatch(essentials.expect, is_kept, {"message": f"a number does not fit {dtype}. Use a wider dtype."})
+        dispatch(framework_ops.expect, is_kept, {"message": f"a number does not fit {dtype}. Use a wider dtype."})
     return narrow
 
 

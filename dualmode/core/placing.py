@@ -11,7 +11,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.core.value import Value
 from dualmode.foundation import places
 from dualmode.foundation.targets import Target, choice
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 
 def place_of(tensor: Tensor) -> places.Place:
@@ -28,7 +28,7 @@ def moved(tensor: Tensor, place: Any) -> Tensor:
     if state.mode is not Mode.eager:
         return tensor
     with using(target=target, autocast=None):
-        return apply(essentials.assign, tensor)
+        return apply(framework_ops.assign, tensor)
 
 
 def move_in_place(tensors: Sequence[Tensor], place: Any) -> None:

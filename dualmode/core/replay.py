@@ -19,7 +19,7 @@ from dualmode.core.symbolic import scalar
 from dualmode.core.tape import Edge
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Var, map_attrs
-from dualmode.ops import essentials, shaping, splitting
+from dualmode.ops import framework_ops, shaping, splitting
 from dualmode.ops.registry import Op
 
 
@@ -115,7 +115,7 @@ class HostDriver:
             for position in wrt:
                 source = inputs[position]
                 is_linked = is_higher_order and not source._stop
-                inputs[position] = apply(essentials.assign, source) if is_linked else wrap(source._value, Edge())
+                inputs[position] = apply(framework_ops.assign, source) if is_linked else wrap(source._value, Edge())
             outputs = op.drive(HostDriver(), *inputs, **dict(attrs)) if op.drive else dispatch(op, inputs, dict(attrs))
         targets: list[Any] = [inputs[position]._edge for position in wrt]
         found = propagate(
@@ -132,4 +132,4 @@ class HostDriver:
 
 
 def _zeros_like(tensor: Tensor) -> Tensor:
-    return apply(essentials.fill_like, tensor, scalar(0, tensor._value.aval.dtype))
+    return apply(framework_ops.fill_like, tensor, scalar(0, tensor._value.aval.dtype))

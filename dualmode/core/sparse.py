@@ -9,7 +9,7 @@ from typing import Any
 from dualmode.core.context import using
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.tensor import Tensor
-from dualmode.ops import arithmetic, essentials
+from dualmode.ops import arithmetic, framework_ops
 from dualmode.ops.sparse_rows import merge_rows
 
 
@@ -23,7 +23,7 @@ class SparseGradient(Tensor):
     @functools.cached_property
     def _value(self) -> Any:
         with using(grad_enabled=False, autocast=None):
-            dense = apply(essentials.dense_rows, self._rows, self._values, height=self._height)
+            dense = apply(framework_ops.dense_rows, self._rows, self._values, height=self._height)
         self._dense = dense._value
         return dense._value
 
@@ -43,8 +43,8 @@ def is_sparse(gradient: Tensor) -> bool:
 def add_gradients(first: Tensor, second: Tensor) -> Tensor:
     if is_sparse(first) and is_sparse(second):
         assert isinstance(first, SparseGradient) and isinstance(second, SparseGradient)
-        rows = apply(essentials.join_rows, first._rows, second._rows)
-        return SparseGradient(first._height, rows, apply(essentials.join_rows, first._values, second._values))
+        rows = apply(framework_ops.join_rows, first._rows, second._rows)
+        return SparseGradient(first._height, rows, apply(framework_ops.join_rows, first._values, second._values))
     return apply(arithmetic.add, first, second)
 
 

@@ -16,7 +16,7 @@ from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes
 from dualmode.foundation.sites import Site
 from dualmode.ir.graph import Literal
-from dualmode.ops import arithmetic, essentials, unary
+from dualmode.ops import arithmetic, framework_ops, unary
 from dualmode.ops.registry import Op
 
 #: While capturing, the lines that have turned a Symbolic into text.
@@ -42,7 +42,7 @@ class Symbolic:
                 self._made = self._make()
         if dtype is None or dtype == self._dtype:
             return self._made
-        return _call(essentials.cast, self._made, dtype=dtype.name)
+        return _call(framework_ops.cast, self._made, dtype=dtype.name)
 
     def _read(self) -> Any:
         return state.mode.read(self._tensor()).item()
@@ -84,7 +84,7 @@ class Symbolic:
         if self._dtype == dtypes.INT64:
             return self
         return Symbolic(
-            lambda: _call(essentials.cast, _call(op, self._tensor(dtypes.FLOAT64)), dtype="int64"), dtypes.INT64
+            lambda: _call(framework_ops.cast, _call(op, self._tensor(dtypes.FLOAT64)), dtype="int64"), dtypes.INT64
         )
 
     def __floor__(self) -> Symbolic:
@@ -94,7 +94,7 @@ class Symbolic:
         return self._to_integer(unary.ceil)
 
     def __trunc__(self) -> Symbolic:
-        return self._to_integer(essentials.assign)
+        return self._to_integer(framework_ops.assign)
 
     def __round__(self, digits: None = None) -> Any:
         if digits is not None:

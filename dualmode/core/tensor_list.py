@@ -17,7 +17,7 @@ from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
-from dualmode.ops import essentials, lists
+from dualmode.ops import framework_ops, lists
 
 #: The sizes that all items are expected to have, with None where they differ.
 Forecast = tuple[int | None, ...]
@@ -55,7 +55,7 @@ class TensorList:
         return state.mode.peek(self._buffer)._value.aval.dtype
 
     def _length(self) -> Symbolic:
-        return Symbolic._of(apply(essentials.size, self._table, axis=0))
+        return Symbolic._of(apply(framework_ops.size, self._table, axis=0))
 
     def _write(self, index: Any, item: Any, may_grow: bool) -> None:
         if self._holds_numbers and np.can_cast(number_dtype(item), self._dtype) and not isinstance(item, Tensor):
@@ -68,7 +68,7 @@ class TensorList:
             )
         self._forecast = forecast_of(state.mode.peek(item)._value.aval.shape, self._forecast)
         with using(autocast=None):
-            shape = apply(essentials.shape, item)
+            shape = apply(framework_ops.shape, item)
             table, where, size = apply_many(lists.list_reserve, self._table, _index(index), shape, may_grow=may_grow)
         item = item if state.grad_enabled else wrap(state.mode.current(item)._value)
         with using(autocast=None, grad_enabled=True):  # the other items keep their history, even under no_grad
@@ -106,7 +106,7 @@ class TensorList:
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             table = aliasing.unshare(self._table[index])
-            return self._of(apply(essentials.assign, self._buffer), table, self._forecast, self._holds_numbers)
+            return self._of(apply(framework_ops.assign, self._buffer), table, self._forecast, self._holds_numbers)
         where = apply(lists.list_item, self._table, _index(index), forecast=self._forecast or ())
         item = apply(lists.list_load, self._buffer, where)
         if not self._holds_numbers:

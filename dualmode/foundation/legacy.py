@@ -1,4 +1,4 @@
-"""What programs for Paddle 1.x expect of single numbers."""
+"""The one switch for programs of Paddle 1.x, and what they expect of single numbers."""
 
 from __future__ import annotations
 

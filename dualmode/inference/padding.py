@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualmode.core.function import Function
-from dualmode.ir.rows import rows_are_independent
+from dualmode.ir.row_independence import rows_are_independent
 
 
 def padded_size(rows: int) -> int:

@@ -16,7 +16,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Aval, Graph, Node, Reliance, Var
 from dualmode.ir.inlining import inlined
-from dualmode.ops import convolution, essentials, normalization, products
+from dualmode.ops import convolution, framework_ops, normalization, products
 
 #: A folded result may be this many times the size of its inputs, or 1 MiB. A larger one is cheaper to compute.
 _MAX_GROWTH = 2
@@ -59,7 +59,7 @@ def fold_constants(frozen: Frozen) -> None:
         if (
             frozen.holds(node.reads)
             and is_small
-            and not (node.op.check or node.blocks or node.op is essentials.constant)
+            and not (node.op.check or node.blocks or node.op is framework_ops.constant)
         ):
             replay_node(node, frozen.weights)
         else:
@@ -85,7 +85,9 @@ def fold_batch_norms(frozen: Frozen) -> None:
         scaled = np.moveaxis(np.moveaxis(weight, axis, -1) * factor, -1, axis)
         folded = [frozen.add_weight(each, maker.inputs[1]) for each in (scaled, (sum(bias) - mean) * factor + shift)]
         frozen.nodes[makers[norm.inputs[0]]] = dataclasses.replace(maker, inputs=(maker.inputs[0], *folded))
-        frozen.nodes[position] = Node(essentials.assign, norm.inputs[:1], (), norm.outputs[:1], norm.site, norm.layer)
+        frozen.nodes[position] = Node(
+            framework_ops.assign, norm.inputs[:1], (), norm.outputs[:1], norm.site, norm.layer
+        )
 
 
 def _channel_axis_of_weight(maker: Node, channels_last: bool) -> int | None:

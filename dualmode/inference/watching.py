@@ -7,7 +7,7 @@ import numpy as np
 from dualmode.core.context import Mode
 from dualmode.core.function import Function
 from dualmode.ir.graph import Atom, Aval, Graph, Literal, Node, Var
-from dualmode.ops import essentials, reductions
+from dualmode.ops import framework_ops, reductions
 
 #: The ops that make NaN or an infinity of ordinary numbers.
 _PARTIAL = frozenset("acos acosh asin atanh divide erfinv log log10 log1p log2 pow remainder rsqrt sqrt".split())  # noqa: SIM905
@@ -18,7 +18,7 @@ def holds_nan(function: Function) -> bool:
     arrays = [Mode.eager.read(tensor) for tensor in function.state]
     for node in function.graph.walk():
         arrays += [atom.array for atom in node.inputs if isinstance(atom, Literal)]
-        if node.op is essentials.constant:
+        if node.op is framework_ops.constant:
             arrays.append(dict(node.attrs)["value"].array)
     return any(each.dtype.kind == "f" and np.isnan(each.max(initial=0)) for each in arrays)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from dualmode.ir import blocks, passes
 from dualmode.ir.graph import Node, Var
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 
 def inlined(nodes: Sequence[Node]) -> list[Node]:
@@ -33,7 +33,7 @@ def _inlined(nodes: Sequence[Node], names: dict[Any, Any], renames: bool) -> Ite
             if var.reliance:  # what Python read of its shape is still checked
                 checked = Var(var.aval, var.name)
                 checked.reliance = var.reliance
-                yield Node(essentials.assign, (inner[var],), (), (checked,), node.site)
+                yield Node(framework_ops.assign, (inner[var],), (), (checked,), node.site)
         yield from _inlined(graph.nodes, inner, renames=True)
         for var, atom in zip(node.outputs, graph.outputs, strict=True):
-            yield Node(essentials.assign, (inner.get(atom, atom),), (), (var,), node.site)
+            yield Node(framework_ops.assign, (inner.get(atom, atom),), (), (var,), node.site)

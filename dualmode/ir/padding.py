@@ -15,12 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from dualmode.ir import rows
+from dualmode.ir import row_independence
 from dualmode.ir.blocks import scan
 from dualmode.ir.gradient import grad
 from dualmode.ir.graph import Atom, Attrs, Aval, Graph, Node, Var, attr_leaves
 from dualmode.ir.lowering import Stage, evaluate, first_fault
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 from dualmode.ops.registry import OPS, Fault, Op, Operand, register
 from dualmode.ops.row_rules import by_row
 
@@ -60,7 +60,9 @@ def on_real_rows(
     bound = min((inputs[at].shape[0] for at in padded), default=1)
     form = inner.padded_form if padded else None
     if by_rows:
-        fits = rows.keeps_rows_apart(inner, operands, rows.with_row_count(inner, attrs, None) if sized else attrs)
+        fits = row_independence.keeps_rows_apart(
+            inner, operands, row_independence.with_row_count(inner, attrs, None) if sized else attrs
+        )
     else:
         fits = not padded or (form is not None and form.accepts(*operands, **dict(attrs)))
     if not fits or not bound:
@@ -71,7 +73,7 @@ def on_real_rows(
         # Copies of a real row are valid wherever that row is.
         inputs[at] = jnp.where(_is_real(count, x), x, lax.stop_gradient(x[:1]))
     if by_rows:
-        attrs = rows.with_row_count(inner, attrs, bound) if sized and padded else attrs
+        attrs = row_independence.with_row_count(inner, attrs, bound) if sized and padded else attrs
         outputs, fault = _row_by_row(stage, inner, inputs, attrs, counts, given[0])
     else:
         outputs, fault = _in_padded_form(stage, inner, inputs, attrs, counts, given[0] if sized else None)
@@ -170,10 +172,12 @@ class _Rewrite:
         self.forms: dict[Any, _Form] = {}
 
     def add(self, node: Node) -> None:
-        if node.op is essentials.size and node.inputs[0] in self.counts:
-            if rows.is_row_count(node):
+        if node.op is framework_ops.size and node.inputs[0] in self.counts:
+            if row_independence.is_row_count(node):
                 self.measured[node.outputs[0]] = node.inputs[0]  # type: ignore[assignment]
-                node = dataclasses.replace(node, op=essentials.assign, inputs=(self.counts[node.inputs[0]],), attrs=())
+                node = dataclasses.replace(
+                    node, op=framework_ops.assign, inputs=(self.counts[node.inputs[0]],), attrs=()
+                )
             self.nodes.append(node)
             return
         form = self.form(node.op, node.inputs, node.attrs)
@@ -210,15 +214,17 @@ class _Rewrite:
         counts = tuple(self.counts[inputs[at]] for at in padded)
         if padded and op is scan:
             return _scan_form(attrs, padded, (len(inputs), counts))
-        operands, size = rows.operands_of(inputs, self.counts), rows.row_count(op, attrs)
+        operands, size = row_independence.operands_of(inputs, self.counts), row_independence.row_count(op, attrs)
 
         def wrapped(attrs: Attrs, by_rows: bool, sized: bool = False) -> Attrs:
             return ("op", op.name), ("attrs", attrs), ("padded", padded), ("by_rows", by_rows), ("sized", sized)
 
-        if size in self.measured and rows.keeps_rows_apart(op, operands, rows.with_row_count(op, attrs, None)):
+        if size in self.measured and row_independence.keeps_rows_apart(
+            op, operands, row_independence.with_row_count(op, attrs, None)
+        ):
             count = self.counts[self.measured[size]]
             return _Form(on_real_rows, wrapped(self.bounded(op, attrs, size), True, True), (count, *counts), count)
-        if padded and rows.keeps_rows_apart(op, operands, attrs):
+        if padded and row_independence.keeps_rows_apart(op, operands, attrs):
             return _Form(on_real_rows, wrapped(attrs, True), counts, counts[0])
         form = op.padded_form
         if padded and (form is None or not form.accepts(*operands, **dict(attrs))):
@@ -234,7 +240,7 @@ class _Rewrite:
     def bounded(self, op: Op, attrs: Attrs, size: Var) -> Attrs:
         """The attributes with the padded number of rows in place of the real one."""
         if size not in self.measured:
-            return rows.with_row_count(op, attrs, None)
+            return row_independence.with_row_count(op, attrs, None)
         bound = Var(_COUNT, f"{size.name}@BOUND")
-        self.nodes.append(Node(essentials.size, (self.measured[size],), (("axis", 0),), (bound,)))
-        return rows.with_row_count(op, attrs, bound)
+        self.nodes.append(Node(framework_ops.size, (self.measured[size],), (("axis", 0),), (bound,)))
+        return row_independence.with_row_count(op, attrs, bound)

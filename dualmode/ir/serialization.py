@@ -16,7 +16,7 @@ from dualmode.foundation.sites import Site
 from dualmode.ir import blocks, gradient  # noqa: F401  (they register ops that a file may name)
 from dualmode.ir.graph import Aval, Graph, Literal, Node, Reliance, Var
 from dualmode.ir.verifier import verify
-from dualmode.ops.essentials import FrozenArray
+from dualmode.ops.framework_ops import FrozenArray
 from dualmode.ops.registry import OPS
 
 # Loaded shapes are only printed and checked, never computed with, so one unknown size serves for all.

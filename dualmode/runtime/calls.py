@@ -15,7 +15,7 @@ import jax
 
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.targets import Target, may_fuse_collectives, on_processes, platform_of
-from dualmode.ir import inference
+from dualmode.ir import shapes
 from dualmode.ir.graph import Attrs, Aval, Graph, attr_leaves
 from dualmode.ir.lowering import KERNEL_ERRORS, FaultNote, NotStageable, Stage, evaluate, explain
 from dualmode.ops.registry import OPS, Op
@@ -67,7 +67,7 @@ class Call:
             op.on_host or op.reads_shapes_only or len(self.groups) > 1 or (self.runs_alone and self.has_blocks)
         )
         if op.is_gradient and not self.has_blocks:
-            self.outputs = inference.declared_shapes(op, inputs, attrs)
+            self.outputs = shapes.declared_shapes(op, inputs, attrs)
         elif not (self.needs_host or self.has_blocks):
             try:
                 self.outputs = self.traced.outputs
@@ -126,7 +126,7 @@ class Call:
         """Make an op with blocks one step like any other. False if XLA cannot hold it."""
         if not (self.is_staged or self.needs_host):
             try:
-                self.outputs, self.is_staged = inference.trace_shapes(self.op, self.inputs, self.attrs), True
+                self.outputs, self.is_staged = shapes.trace_shapes(self.op, self.inputs, self.attrs), True
             except NotStageable:
                 self.needs_host = True
         return self.is_staged

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from dualmode.ir import inference
+from dualmode.ir import shapes
 from dualmode.ir.graph import Node, map_attrs
 from dualmode.static.recorder import Recorder
 
@@ -40,7 +40,7 @@ def set_attribute(recorder: Recorder, node: Node, name: str, value: Any) -> None
         or (name == op.training_attr and value and node.outputs[-1] not in recorder.replaced)
     )
     avals = [atom.aval for atom in node.inputs]
-    if is_fixed or repr(inference.forecast(op, avals, after)) != repr(inference.forecast(op, avals, before)):
+    if is_fixed or repr(shapes.forecast(op, avals, after)) != repr(shapes.forecast(op, avals, before)):
         raise NotImplementedError(f"{name!r} of this {op.name} cannot change now. Build the op with the new value.")
     node.attrs = after
     for other in recorder.nodes:

@@ -13,7 +13,7 @@ from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn.initializer import Constant
 from dualmode.nn.param_attr import create_state
-from dualmode.ops import essentials, printing
+from dualmode.ops import framework_ops, printing
 
 
 def create_global_var(
@@ -83,4 +83,4 @@ def Print(
     heading = " ".join(filter(None, [message, input.name if print_tensor_name else None]))
     options = {"limit": summarize, "shows_dtype": print_tensor_type, "shows_shape": print_tensor_shape}
     apply(printing.print_tensor, input, is_due, heading=heading, **options)
-    return apply(essentials.assign, input)
+    return apply(framework_ops.assign, input)

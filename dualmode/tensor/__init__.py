@@ -11,7 +11,6 @@ from dualmode.tensor.complex_numbers import *
 from dualmode.tensor.conversion import *
 from dualmode.tensor.creation import *
 from dualmode.tensor.decompositions import *
-from dualmode.tensor.exchange import *
 from dualmode.tensor.gathering import *
 from dualmode.tensor.grids import *
 from dualmode.tensor.histograms import *
@@ -19,6 +18,7 @@ from dualmode.tensor.keywords import equip as _equip
 from dualmode.tensor.logic import *
 from dualmode.tensor.manipulation import *
 from dualmode.tensor.norms import *
+from dualmode.tensor.other_libraries import *
 from dualmode.tensor.pointwise import *
 from dualmode.tensor.printing import *
 from dualmode.tensor.products import *

@@ -15,7 +15,7 @@ from dualmode.core.symbolic import as_symbolic, number_dtype
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.foundation import dtypes
 from dualmode.foundation.dtypes import DTypeLike, numpy_dtype
-from dualmode.ops import creation, essentials, shaping
+from dualmode.ops import creation, framework_ops, shaping
 from dualmode.tensor.binding import bind, method
 from dualmode.tensor.factories import factory, loose_sizes
 
@@ -39,7 +39,7 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
     if isinstance(data, Tensor) or _has_run_time_parts(data):
         source = _assembled(data)
         source = source if dtype is None else cast_to(source, numpy_dtype(dtype))
-        tensor = wrap(apply(essentials.assign, source)._value)
+        tensor = wrap(apply(framework_ops.assign, source)._value)
     else:
         is_uint16 = getattr(data, "dtype", None) == np.uint16
         if is_uint16 and dtype is not None and numpy_dtype(dtype) != dtypes.BFLOAT16:
@@ -95,7 +95,7 @@ def ones(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) ->
 @factory
 def full_like(x: Tensor, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of the shape of `x`, and by default its dtype, filled with one value."""
-    return apply(essentials.fill_like, x, operand(fill_value, dtype_of(x) if dtype is None else numpy_dtype(dtype)))
+    return apply(framework_ops.fill_like, x, operand(fill_value, dtype_of(x) if dtype is None else numpy_dtype(dtype)))
 
 
 @factory
@@ -113,7 +113,7 @@ def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None
 @method
 def clone(x: Tensor, name: str | None = None) -> Tensor:
     """A copy with storage of its own, through which gradients flow."""
-    return apply(essentials.assign, x)
+    return apply(framework_ops.assign, x)
 
 
 @factory

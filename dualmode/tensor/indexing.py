@@ -21,7 +21,7 @@ from dualmode.foundation import legacy
 from dualmode.foundation.dtypes import BOOL, INT64, is_integer
 from dualmode.foundation.nests import leaves
 from dualmode.foundation.sizes import describe
-from dualmode.ops import arithmetic, essentials, gathering, scattering, shaping
+from dualmode.ops import arithmetic, framework_ops, gathering, scattering, shaping
 from dualmode.ops.registry import Op
 from dualmode.tensor.binding import bind
 from dualmode.tensor.creation import to_tensor
@@ -108,7 +108,7 @@ def _span(item: Any, axis: int, size: int) -> tuple[int, int | None] | None:
 def _require_mask_fits(mask: Tensor, sizes: Sequence[Any]) -> None:
     message = "a mask must have the shape of the axes that it indexes"
     if not is_fixed(*sizes, *mask.shape):
-        apply(essentials.expect_shape, mask, shape=tuple(sizes), message=f"{message}.")
+        apply(framework_ops.expect_shape, mask, shape=tuple(sizes), message=f"{message}.")
     elif mask.shape != sizes:
         raise IndexError(f"Cannot index by {describe(mask.shape)}: {message}, which is {describe(sizes)}.")
 

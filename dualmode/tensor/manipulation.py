@@ -17,7 +17,7 @@ from dualmode.core.tensor import Tensor, snapshot
 from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.foundation import legacy
 from dualmode.foundation.dtypes import BY_NAME, C_NAMES, DType, DTypeLike, dtype_name, numpy_dtype
-from dualmode.ops import essentials, shaping
+from dualmode.ops import framework_ops, shaping
 from dualmode.tensor.binding import bind, in_place, method
 
 __all__ = [
@@ -59,13 +59,13 @@ def axis_of(x: Tensor, axis: int) -> int:
 
 def shape(input: Tensor) -> Tensor:
     """The shape as an int64 tensor, which follows open sizes in a Program."""
-    return apply(essentials.shape, input)
+    return apply(framework_ops.shape, input)
 
 
 @method
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """A copy in another dtype."""
-    return apply(essentials.cast, x, dtype=dtype_name(dtype))
+    return apply(framework_ops.cast, x, dtype=dtype_name(dtype))
 
 
 @method
@@ -118,7 +118,7 @@ def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
         named = {axis_of(x, each) for each in axes}
         ones = [1 if at in named and (not is_fixed(size) or size == 1) else None for at, size in enumerate(x.shape)]
         message = "the model was captured for an axis of size 1 here, which `squeeze` drops."
-        apply(essentials.expect_shape, x, shape=tuple(ones), message=message)
+        apply(framework_ops.expect_shape, x, shape=tuple(ones), message=message)
         return x[tuple(0 if one else slice(None) for one in ones)]
     return apply(shaping.squeeze, x, axes=axes)
 

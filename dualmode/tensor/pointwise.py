@@ -16,7 +16,7 @@ from dualmode.core.operands import cast_to, dtype_of, floating, operand, promote
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import dtypes
-from dualmode.ops import arithmetic, essentials
+from dualmode.ops import arithmetic, framework_ops
 from dualmode.ops.registry import OPS
 from dualmode.tensor.arithmetic import add
 from dualmode.tensor.binding import alias, in_place, method
@@ -131,7 +131,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     terms = [inputs] if isinstance(inputs, Tensor) else list(inputs)
     if not terms:
         raise ValueError("add_n needs at least one tensor.")
-    return apply(essentials.assign, terms[0]) if len(terms) == 1 else functools.reduce(add, terms)
+    return apply(framework_ops.assign, terms[0]) if len(terms) == 1 else functools.reduce(add, terms)
 
 
 @method
@@ -160,7 +160,7 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities, the latter by default with the dtype's extremes."""
     if not dtypes.is_inexact(dtype_of(x)):
-        return apply(essentials.assign, x)
+        return apply(framework_ops.assign, x)
     largest = float(ml_dtypes.finfo(dtype_of(x)).max)
     result = _select(x.isnan(), nan, x)
     result = _select(x.isposinf(), largest if posinf is None else posinf, result)

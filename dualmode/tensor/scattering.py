@@ -9,7 +9,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import BOOL
-from dualmode.ops import essentials, scattering
+from dualmode.ops import framework_ops, scattering
 from dualmode.tensor.binding import in_place, method
 from dualmode.tensor.creation import zeros
 from dualmode.tensor.gathering import take, take_along_axis
@@ -59,7 +59,7 @@ def put(
 
 
 def _positions(x: Tensor) -> Tensor:
-    return apply(essentials.positions, x)
+    return apply(framework_ops.positions, x)
 
 
 def _put_flat(x: Tensor, positions: Tensor, values: Any, reduce: str = "assign", include_self: bool = True) -> Tensor:
@@ -79,7 +79,9 @@ def scatter(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, n
     index, updates = _vector(index), operand(updates)
     if updates.ndim == x.ndim:
         updates = updates[: index.shape[0]]
-        apply(essentials.expect_shape, index, shape=(updates.shape[0],), message="each index needs a row of updates.")
+        apply(
+            framework_ops.expect_shape, index, shape=(updates.shape[0],), message="each index needs a row of updates."
+        )
     return put(x, [index], updates, "assign" if overwrite else "add", include_self=False)
 
 
@@ -153,7 +155,7 @@ def index_put(
     for index in map(operand, indices):
         if dtype_of(index) == BOOL:
             sizes = tuple(x.shape[len(coordinates) :][: index.ndim])
-            apply(essentials.expect_shape, index, shape=sizes, message="a mask must have the shape of its axes.")
+            apply(framework_ops.expect_shape, index, shape=sizes, message="a mask must have the shape of its axes.")
         coordinates += nonzero(index, as_tuple=True) if dtype_of(index) == BOOL else [index]
     return put(x, coordinates, value, "add" if accumulate else "assign")
 

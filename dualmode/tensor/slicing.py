@@ -12,7 +12,7 @@ from dualmode.core.operands import number_attr, operand, sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import BOOL, INT64
-from dualmode.ops import essentials, gathering
+from dualmode.ops import framework_ops, gathering
 from dualmode.tensor.binding import method
 from dualmode.tensor.gathering import take
 from dualmode.tensor.grids import arange
@@ -40,7 +40,7 @@ def _slices(x: Tensor, axes: Any, *bounds: Any) -> tuple[Any, ...]:
 def _require(condition: Any, message: str) -> None:
     """Raise now if the answer is known, and else when it is."""
     if not is_fixed(condition):
-        apply(essentials.expect, operand(condition, BOOL), message=message)
+        apply(framework_ops.expect, operand(condition, BOOL), message=message)
     elif not condition:
         raise ValueError(message)
 
@@ -83,7 +83,7 @@ def crop(x: Tensor, shape: Any = None, offsets: Any = None, name: str | None = N
     for size, start, length in zip(x.shape, starts, lengths, strict=True):
         length = length if is_fixed(length) else operand(length, INT64)
         key.append(_exactly(size, start, length + (length == -1) * (size - start + 1)))
-    return apply(essentials.assign, x[tuple(key)])
+    return apply(framework_ops.assign, x[tuple(key)])
 
 
 @method

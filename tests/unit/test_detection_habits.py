@@ -5,7 +5,7 @@ import pytest
 
 import dualmode as dm
 from dualmode.foundation import sizes
-from dualmode.ir import inference
+from dualmode.ir import shapes
 from dualmode.ir.graph import Aval
 from dualmode.ops import shaping
 from dualmode.static import InputSpec
@@ -71,7 +71,7 @@ def test_suppression_of_many_boxes_with_tied_scores(most, eta):
 
 
 def test_open_sizes_are_broadcast_without_a_search(monkeypatch):
-    monkeypatch.setattr(inference, "_probe", None)
+    monkeypatch.setattr(shapes, "_probe", None)
 
     def overlap(first, second, limits):
         return dm.where(first > second, first, limits)
@@ -85,10 +85,10 @@ def test_an_op_is_not_traced_again_for_other_open_sizes(monkeypatch):
     def forecasts():
         rows, columns = sizes.unknown(), sizes.unknown()
         given = [Aval((rows, 3), np.dtype("float32")), Aval((2 * columns, 3), np.dtype("float32"))]
-        return inference.forecast(shaping.concat, given, (("axis", 0),))[0].shape, (rows + 2 * columns, 3)
+        return shapes.forecast(shaping.concat, given, (("axis", 0),))[0].shape, (rows + 2 * columns, 3)
 
     forecasts()
-    monkeypatch.setattr(inference, "_evaluated", None)
+    monkeypatch.setattr(shapes, "_evaluated", None)
     found, wanted = forecasts()
     assert found == wanted
 

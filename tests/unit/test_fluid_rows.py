@@ -6,7 +6,7 @@ import pytest
 import dualmode as paddle
 from dualmode import fluid
 from dualmode.fluid import layers as L
-from dualmode.ir.rows import rows_are_independent
+from dualmode.ir.row_independence import rows_are_independent
 from dualmode.runtime.compiler import compile_count
 from dualmode.static import padded_run
 from dualmode.static.plan import find_plan

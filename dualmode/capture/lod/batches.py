@@ -15,11 +15,11 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.ir.graph import Aval
 from dualmode.nn.layer.rnn import stack_steps
-from dualmode.ops import embedding, essentials, ragged
+from dualmode.ops import embedding, framework_ops, ragged
 
 
 def size_of(x: Tensor, axis: int = 0) -> Tensor:
-    return apply(essentials.size, x, axis=axis)
+    return apply(framework_ops.size, x, axis=axis)
 
 
 def spread(flags: Tensor, like: Tensor) -> Tensor:

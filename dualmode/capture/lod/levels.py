@@ -14,9 +14,9 @@ from dualmode.core.dispatch import apply
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes, sizes
-from dualmode.ir import rows
+from dualmode.ir import row_independence
 from dualmode.ir.graph import Atom, Aval, Node, Var
-from dualmode.ops import essentials, ragged
+from dualmode.ops import framework_ops, ragged
 
 _LENGTHS, _STEPS = "@LOD", "@STEPS"
 
@@ -65,7 +65,9 @@ def _keeps_rows(node: Node, source: Atom, result: Var) -> bool:
     if before == after:
         return True
     varying = [atom for atom in node.inputs if any(map(sizes.is_unknown, atom.aval.shape[:1]))]
-    return source in varying and rows.keeps_rows_apart(node.op, rows.operands_of(node.inputs, varying), node.attrs)
+    return source in varying and row_independence.keeps_rows_apart(
+        node.op, row_independence.operands_of(node.inputs, varying), node.attrs
+    )
 
 
 def _origins(mode: Mode, start: Var) -> Iterator[Node | tuple[FedFrame, str]]:
@@ -116,7 +118,7 @@ def levels_of(x: Tensor) -> list[Level]:
     """The levels of `x`, outermost first. It has none unless it holds sequences."""
     marks, is_fed = _marks(state.mode, state.mode.peek(x)._value)
     pairs = zip(map(wrap, marks[::2]), map(wrap, marks[1::2]), strict=True)
-    return [Level(lengths, apply(essentials.size, steps, axis=0) if is_fed else steps) for lengths, steps in pairs]
+    return [Level(lengths, apply(framework_ops.size, steps, axis=0) if is_fed else steps) for lengths, steps in pairs]
 
 
 def require_levels(x: Tensor, caller: str) -> list[Level]:

@@ -15,7 +15,7 @@ from dualmode.core.operands import dtype_of, number_attr
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.nn import functional as F
-from dualmode.ops import essentials, ragged
+from dualmode.ops import framework_ops, ragged
 
 
 def _lowest(x: Tensor) -> float:
@@ -96,7 +96,7 @@ def sequence_slice(input: Tensor, offset: Tensor, length: Tensor, name: str | No
     batch = Batch.of(input, "sequence_slice")
     offset, length = (each.reshape([-1]).astype("int64") for each in (offset, length))
     fits = (offset >= 0) & (offset + length <= batch.lengths)
-    apply(essentials.expect, fits, message="sequence_slice takes steps from outside a sequence.")
+    apply(framework_ops.expect, fits, message="sequence_slice takes steps from outside a sequence.")
     return as_sequences(batch.at(batch.positions() + offset.unsqueeze(1)), length)
 
 
@@ -129,7 +129,7 @@ def sequence_reshape(input: Tensor, new_dim: int) -> Tensor:
     batch, width = Batch.of(input, "sequence_reshape"), size_of(input, 1)
     elements = batch.lengths * width
     message = f"sequence_reshape cannot cut a sequence into whole rows of {new_dim}."
-    apply(essentials.expect, elements % new_dim == 0, message=message)
+    apply(framework_ops.expect, elements % new_dim == 0, message=message)
     flat = batch.values.flatten(1)
     flat = F.pad(flat, [0, 0, 0, new_dim - size_of(flat, 1) % new_dim])
     return as_sequences(flat.reshape([0, -1, new_dim]), elements // new_dim)

@@ -18,7 +18,7 @@ from dualmode.fluid.layers.arrays import array_length, array_read, array_write, 
 from dualmode.fluid.layers.elementwise import equal, greater_equal, greater_than, less_equal, less_than, not_equal
 from dualmode.fluid.layers.results import at_least_1d, written
 from dualmode.foundation import sizes
-from dualmode.ir.rows import follow_rows
+from dualmode.ir.row_independence import follow_rows
 from dualmode.ops import ragged
 from dualmode.static import variables
 from dualmode.static.nn import control_flow as functional

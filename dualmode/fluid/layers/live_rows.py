@@ -12,7 +12,7 @@ from dualmode import tensor as T
 from dualmode.capture.lod.batches import unpadded
 from dualmode.core.tensor import Tensor
 from dualmode.ir.graph import Atom, Graph, Var
-from dualmode.ir.rows import follow_rows
+from dualmode.ir.row_independence import follow_rows
 from dualmode.ops import ragged
 
 

@@ -17,7 +17,7 @@ from dualmode.foundation import dtypes, legacy, names
 from dualmode.foundation.dtypes import DTypeLike, dtype_name
 from dualmode.nn.functional import early
 from dualmode.nn.param_attr import create_parameter
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 from dualmode.static.variables import create_global_var
 
 __all__ = [
@@ -79,7 +79,7 @@ def fill_constant(
 def batch_shaped(input: Tensor, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int) -> list[Any]:
     """`shape`, with one size taken from `input` at run time."""
     sizes = list(sizes_attr(shape))
-    sizes[output_dim_idx] = apply(essentials.size, input, axis=input_dim_idx)
+    sizes[output_dim_idx] = apply(framework_ops.size, input, axis=input_dim_idx)
     return sizes
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from dualmode.autograd import PyLayer
 from dualmode.capture import flow
+from dualmode.capture.locations import Location
 from dualmode.capture.merging import conflict_in, present
-from dualmode.capture.places import Place
 from dualmode.core.context import Mode, state, using
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
@@ -89,7 +89,7 @@ def while_loop(
     if state.mode is Mode.eager:
         flow.loop(test, turn)
     else:
-        flow.capture_loop(flow.truth(test()), test, turn, [Place(carried, "loop_vars", "a loop variable")])
+        flow.capture_loop(flow.truth(test()), test, turn, [Location(carried, "loop_vars", "a loop variable")])
     return list(arguments())
 
 

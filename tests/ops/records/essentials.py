@@ -3,7 +3,7 @@ import numpy as np
 import dualmode as paddle
 from dualmode.core.dispatch import apply
 from dualmode.errors import KernelFault, ShapeError
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 from tests.ops.record import floats, record
 
 
@@ -19,21 +19,21 @@ def write_in_numpy(x, value):
 
 
 def expect_positive(x):
-    return apply(essentials.expect, x > 0, message="must be positive")
+    return apply(framework_ops.expect, x > 0, message="must be positive")
 
 
 def expect_pairs(x):
-    return apply(essentials.expect_shape, x, shape=(None, 2), message="must be pairs")
+    return apply(framework_ops.expect_shape, x, shape=(None, 2), message="must be pairs")
 
 
 record("constant", lambda x: x + paddle.to_tensor([1.0, 2.0]), lambda x: x + np.float32([1, 2]), floats(2))
 record("shape", paddle.shape, lambda x: np.array(x.shape), floats(2, 3), grad=False)
-record("size", lambda x: apply(essentials.size, x, axis=1), lambda x: np.array(3), floats(2, 3), grad=False)
+record("size", lambda x: apply(framework_ops.size, x, axis=1), lambda x: np.array(3), floats(2, 3), grad=False)
 record("assign", paddle.clone, np.copy, floats(2))
 record("stop_gradient", lambda x: x * x.exp().detach(), lambda x: x * np.exp(x), floats(2), grad=False)
 record(
     "replace_value",
-    lambda x, y: apply(essentials.replace_value, x, y),
+    lambda x, y: apply(framework_ops.replace_value, x, y),
     lambda x, y: y,
     floats(2),
     floats(2),
@@ -46,7 +46,7 @@ record(
 record("fill_like", lambda x: paddle.full_like(x, 2.5), lambda x: np.full_like(x, 2.5), floats(2, 3), grad=False)
 record(
     "positions",
-    lambda x: apply(essentials.positions, x),
+    lambda x: apply(framework_ops.positions, x),
     lambda x: np.arange(6).reshape(2, 3),
     floats(2, 3),
     grad=False,
@@ -68,14 +68,14 @@ record(
 )
 record(
     "dense_rows",
-    lambda values, rows: apply(essentials.dense_rows, rows, values, height=3),
+    lambda values, rows: apply(framework_ops.dense_rows, rows, values, height=3),
     lambda values, rows: np.eye(3, dtype=values.dtype)[rows].T @ values,
     floats(3, 2),
     np.array([2, 0, 2]),
 )
 record(
     "join_rows",
-    lambda x, y: apply(essentials.join_rows, x, y),
+    lambda x, y: apply(framework_ops.join_rows, x, y),
     lambda *xs: np.concatenate(xs),
     floats(2, 2),
     floats(1, 2),

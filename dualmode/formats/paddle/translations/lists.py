@@ -11,7 +11,7 @@ from dualmode.core.tensor_list import TensorList
 from dualmode.formats.paddle.table import translates
 from dualmode.formats.paddle.values import Dtype, Number
 from dualmode.foundation.dtypes import numpy_dtype
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 
 
 @translates("pir:builtin.absent", "")
@@ -64,5 +64,5 @@ def array_to_tensor(x: TensorList, axis: int = 0, use_stack: bool = False) -> tu
 
 @translates("assert", "condition:Cond data:Data", "", ignored="summarize")
 def assertion(condition: Tensor) -> tuple[()]:
-    apply(essentials.expect, T.all(condition), message="an assertion in the model does not hold for this input.")
+    apply(framework_ops.expect, T.all(condition), message="an assertion in the model does not hold for this input.")
     return ()

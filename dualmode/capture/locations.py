@@ -1,4 +1,4 @@
-"""One place in Python's state that can be read, compared and written back."""
+"""One location in Python's state that can be read, compared and written back."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def is_same(first: Any, second: Any) -> bool:
     return isinstance(first, PLAIN) and repr(first) == repr(second)
 
 
-class Place:
+class Location:
     """A closure's cell, a key of a dict, a slot, an attribute of a class, or the contents of a collection."""
 
     def __init__(self, holder: Any, key: Any = None, label: str = "a list", name: str | None = None) -> None:
@@ -49,7 +49,7 @@ class Place:
         return hash((id(self.holder), self.key))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place) and self.holder is other.holder and is_same(self.key, other.key)
+        return isinstance(other, Location) and self.holder is other.holder and is_same(self.key, other.key)
 
     @property
     def is_sequence(self) -> bool:

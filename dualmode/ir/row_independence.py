@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Sequence
 from typing import Any, NamedTuple
 
 from dualmode.ir.graph import Atom, Attrs, Graph, Node, Var, attr_leaves
-from dualmode.ops import essentials
+from dualmode.ops import framework_ops
 from dualmode.ops.registry import Op, Operand
 
 
@@ -27,7 +27,7 @@ def follow_rows(graph: Graph, batched: Collection[Var]) -> Rows:
         reads_batch = not found.batched.isdisjoint(node.reads)
         if not found.mixed.isdisjoint(node.reads):
             found.mixed.update(node.outputs)
-        elif node.op is essentials.size and reads_batch:
+        elif node.op is framework_ops.size and reads_batch:
             counts.update(node.outputs if is_row_count(node) else ())
         elif reads_batch or not counts.isdisjoint(node.reads):
             attrs = (
