@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits docstring-examples one-op gpu gpu-check serve bench bench-cold bench-memory bench-predictor bench-serving
+.PHONY: demo docs test test-slow test-on-paddle lint format stub compatibility exported-ops toolkits docstring-examples one-op gpu gpu-check serve bench bench-cold bench-memory bench-predictor bench-serving
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/train.py build/demo/digits
@@ -21,6 +21,10 @@ test-slow: $(VENV)/.installed
 # PADDLE_PYTHON is a Python that has Paddle 2.6 or later.
 test-on-paddle: $(VENV)/.installed
 	$(BIN)/python -m scripts.check_on_paddle records cases benchmarks --python $(PADDLE_PYTHON)
+
+docs: $(VENV)/.docs
+	mkdir -p build/outline
+	$(BIN)/mkdocs build
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -85,7 +89,7 @@ bench-serving: $(VENV)/.service $(VENV)/.bench
 	$(BIN)/python benchmarks/service_load.py
 	$(BIN)/python benchmarks/many_shapes.py
 
-$(VENV)/.service $(VENV)/.bench $(VENV)/.cuda12: $(VENV)/.%: $(VENV)/.installed
+$(VENV)/.service $(VENV)/.bench $(VENV)/.cuda12 $(VENV)/.docs: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@
 
