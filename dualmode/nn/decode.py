@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Nest
 from dualmode.foundation.errors import CaptureError
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import choose_rows, stack_steps, swap_batch_and_time
@@ -139,30 +140,46 @@ class BeamSearchDecoder(Decoder):
         return True
 
 
-class _Progress(NamedTuple):
-    inputs: Any
-    states: Any
+class Progress(NamedTuple):
+    inputs: Nest[Tensor]
+    states: Nest[Tensor]
     finished: Tensor
     lengths: Tensor
 
 
-_Advance = Callable[[Tensor, _Progress], tuple[Any, _Progress]]
+#: From the time and the progress so far to one step's outputs and the new progress.
+Advance = Callable[[Tensor, Progress], tuple[Nest[Tensor], Progress]]
 
 
-def _advance(decoder: Decoder, imputes: bool, kwargs: Any, time: Tensor, old: _Progress) -> tuple[Any, _Progress]:
-    step = state.convert(decoder.step) if state.convert else decoder.step
+class Rules(NamedTuple):
+    """Where the decoding of Paddle 1.x and that of later versions differ."""
+
+    #: Repeats a step up to a last one, and gives the stacked outputs.
+    repeat: Callable[[Advance, Progress, int | None], tuple[Nest[Tensor], Progress]]
+    #: The step that ends a sequence adds to its length, and changes its states.
+    counts_ending_step: bool
+    #: Under `to_static`, the Python of the decoder's `step` is converted.
+    converts_step: bool
+
+
+def _advance(
+    decoder: Decoder, rules: Rules, imputes: bool, kwargs: Mapping[str, object], time: Tensor, old: Progress
+) -> tuple[Nest[Tensor], Progress]:
+    step = state.convert(decoder.step) if state.convert and rules.converts_step else decoder.step
     outputs, states, inputs, ended = step(time, old.inputs, old.states, **kwargs)
     if decoder.tracks_own_finished:
-        return outputs, _Progress(inputs, states, ended, getattr(states, "lengths", old.lengths))
+        lengths = old.lengths + (~old.finished).astype("int64") if rules.counts_ending_step else old.lengths
+        return outputs, Progress(inputs, states, ended, getattr(states, "lengths", lengths))
     ended = ended | old.finished
-    states = choose_rows(ended, old.states, states) if imputes else states
-    return outputs, _Progress(inputs, states, ended, old.lengths + (~ended).astype("int64"))
+    is_idle = old.finished if rules.counts_ending_step else ended
+    states = choose_rows(is_idle, old.states, states) if imputes else states
+    return outputs, Progress(inputs, states, ended, old.lengths + (~is_idle).astype("int64"))
 
 
-def _decode_by_steps(advance: _Advance, progress: _Progress, last_step: int | None) -> tuple[Any, _Progress]:
+def decode_by_steps(advance: Advance, progress: Progress, last_step: int | None) -> tuple[Nest[Tensor], Progress]:
     """In a graph, the results of the steps that were not needed are dropped."""
-    steps, needed = list[Any](), None
-    while last_step is None or len(steps) <= last_step:
+    steps, needed = list[Nest[Tensor]](), None
+    while not steps or last_step is None or len(steps) <= last_step:
         is_over = progress.finished.all()
         try:
             if steps and is_over:
@@ -170,19 +187,19 @@ def _decode_by_steps(advance: _Advance, progress: _Progress, last_step: int | No
         except CaptureError:
             needed = (len(steps) if needed is None else needed) + (~is_over).astype("int64")
         outputs, new = advance(full([1], len(steps), "int64"), progress)
-        progress = new if needed is None else _Progress(new.inputs, *choose_rows(is_over, progress[1:], new[1:]))
+        progress = new if needed is None else Progress(new.inputs, *choose_rows(is_over, progress[1:], new[1:]))
         steps.append(outputs)
     outputs = stack_steps(steps)
     return outputs if needed is None else nests.map_leaves(lambda x: x[:needed], outputs), progress
 
 
-def _decode_in_a_loop(advance: _Advance, start: _Progress, watched: Any) -> tuple[Any, _Progress]:
+def _decode_in_a_loop(advance: Advance, start: Progress, watched: object) -> tuple[Nest[Tensor], Progress]:
     """The first step stands apart: it always runs, and tells what the outputs are."""
     first, progress = advance(full([1], 0, "int64"), start)
     columns = [create_array(each.dtype, [each]) for each in nests.leaves(first)]
     carried: dict[str, Any] = {"time": full([1], 1, "int64"), "progress": progress}
 
-    def turn(advance: _Advance, carried: dict[str, Any], watched: Any) -> None:
+    def turn(advance: Advance, carried: dict[str, Any], watched: object) -> None:
         outputs, carried["progress"] = advance(carried["time"], carried["progress"])
         carried["time"] = carried["time"] + 1
         for column, output in zip(columns, nests.leaves(outputs), strict=True):
@@ -191,6 +208,34 @@ def _decode_in_a_loop(advance: _Advance, start: _Progress, watched: Any) -> tupl
     # The loop carries whatever changes among the things that the partial's arguments reach.
     Frame.loop(lambda: ~carried["progress"].finished.all(), functools.partial(turn, advance, carried, watched))
     return nests.refill(first, list(map(stack, columns))), carried["progress"]
+
+
+def _repeat(
+    decoder: Decoder, advance: Advance, start: Progress, last_step: int | None
+) -> tuple[Nest[Tensor], Progress]:
+    if last_step is None and isinstance(state.mode, Frame):
+        return _decode_in_a_loop(advance, start, getattr(decoder, "__dict__", None))
+    return decode_by_steps(advance, start, last_step)
+
+
+def decode(
+    rules: Rules,
+    decoder: Decoder,
+    first: tuple[Nest[Tensor], Nest[Tensor], Tensor],
+    max_step_num: int | None,
+    output_time_major: bool,
+    impute_finished: bool,
+    return_length: bool,
+    kwargs: Mapping[str, object],
+) -> tuple[Any, ...]:
+    """`dynamic_decode` of either version, from what the decoder's `initialize` gave."""
+    inputs, states, finished = first
+    advance = functools.partial(_advance, decoder, rules, impute_finished, kwargs)
+    start = Progress(inputs, states, finished, zeros_like(finished, "int64"))
+    outputs, (_, states, _, lengths) = rules.repeat(advance, start, max_step_num)
+    outputs, states = decoder.finalize(outputs, states, lengths)
+    outputs = outputs if output_time_major else swap_batch_and_time(outputs)
+    return (outputs, states, lengths) if return_length else (outputs, states)
 
 
 def dynamic_decode(
@@ -208,13 +253,6 @@ def dynamic_decode(
     Returns the outputs, the last states and, if asked, the lengths. `impute_finished` freezes the states of finished
     sequences. Without `max_step_num` a graph holds one loop. With it, it holds every step up to that.
     """
-    inputs, states, finished = decoder.initialize(inits)
-    advance = functools.partial(_advance, decoder, impute_finished, kwargs)
-    start = _Progress(inputs, states, finished, zeros_like(finished, "int64"))
-    if max_step_num is None and isinstance(state.mode, Frame):
-        outputs, (_, states, _, lengths) = _decode_in_a_loop(advance, start, getattr(decoder, "__dict__", None))
-    else:
-        outputs, (_, states, _, lengths) = _decode_by_steps(advance, start, max_step_num)
-    outputs, states = decoder.finalize(outputs, states, lengths)
-    outputs = outputs if output_time_major else swap_batch_and_time(outputs)
-    return (outputs, states, lengths) if return_length else (outputs, states)
+    rules = Rules(functools.partial(_repeat, decoder), counts_ending_step=False, converts_step=True)
+    first = decoder.initialize(inits)
+    return decode(rules, decoder, first, max_step_num, output_time_major, impute_finished, return_length, kwargs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +12,11 @@ from dualmode.core.dispatch import apply_many
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.dynamic_rnn import suffixed
 from dualmode.foundation import names, nests
+from dualmode.foundation.annotations import Nest
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import Layer
 from dualmode.nn import functional as F
-from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
+from dualmode.nn.layer.rnn import Step, cell_step, run_steps, swap_batch_and_time
 from dualmode.nn.param_attr import new_parameter
 from dualmode.ops import recurrence
 
@@ -181,19 +183,13 @@ class LSTMCell(RNNCell):
         return [[self.hidden_size], [self.hidden_size]]
 
 
-def run_steps(step: Callable[..., Any], inputs: Any, states: Any, lengths: Tensor | None, is_reverse: bool) -> Any:
-    """Scan time-major inputs. `step` also gets a function that keeps the old states of sequences that have ended."""
-
-    def directed(nest: Any) -> Any:
-        return nests.map_leaves(lambda x: x.flip(0), nest) if is_reverse else nest
-
-    def turn(item: Any, old: Any) -> Any:
-        return step(item[0], old, lambda new, old: choose_rows(item[1], new, old) if item[1:] else new)
-
+def scan_steps(
+    step: Step, inputs: Nest[Tensor], states: Nest[Tensor], lengths: Tensor | None, is_reverse: bool
+) -> tuple[Any, Any]:
+    """`run_steps` as one op at any length, since a step of 1.x may make parameters each time that it is called."""
     steps = size_of(nests.leaves(inputs)[0])
-    valid = [] if lengths is None else [F.sequence_mask(lengths.reshape([-1]), steps, "bool").transpose([1, 0])]
-    outputs, states = scan(turn, directed([inputs, *valid]), states)
-    return directed(outputs), states
+    valid = None if lengths is None else F.sequence_mask(lengths.reshape([-1]), steps, "bool").transpose([1, 0])
+    return run_steps(step, inputs, states, valid, is_reverse, scan)
 
 
 def rnn(
@@ -208,13 +204,9 @@ def rnn(
     """The cell's outputs at each step, and its last states. States stand still past `sequence_length`."""
     if initial_states is None:
         initial_states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=int(time_major))
-
-    def step(item: Any, states: Any, keep: Callable[..., Any]) -> tuple[Any, Any]:
-        outputs, new = cell(item, states, **kwargs)
-        return outputs, keep(new, states)
-
+    step = functools.partial(cell_step, cell, kwargs)
     inputs = inputs if time_major else swap_batch_and_time(inputs)
-    outputs, states = run_steps(step, inputs, initial_states, sequence_length, is_reverse)
+    outputs, states = scan_steps(step, inputs, initial_states, sequence_length, is_reverse)
     return outputs if time_major else swap_batch_and_time(outputs), states
 
 

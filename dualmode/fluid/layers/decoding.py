@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,14 +12,14 @@ from dualmode.capture.lod.levels import levels_of, with_levels
 from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply_many
 from dualmode.core.frame import Frame
-from dualmode.core.tensor import Tensor
+from dualmode.core.tensor import Tensor, snapshot
 from dualmode.fluid.layers.arrays import create_array, level_arrays, measured, tensor_array_to_tensor
 from dualmode.fluid.layers.control_flow import While
 from dualmode.fluid.layers.results import written
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Nest
 from dualmode.nn import functional as F
-from dualmode.nn.decode import BeamSearchDecoder, Decoder
-from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
+from dualmode.nn.decode import Advance, BeamSearchDecoder, Decoder, Progress, Rules, decode, decode_by_steps
 from dualmode.ops import beams
 from dualmode.tensor.array import array_write
 
@@ -36,6 +37,33 @@ __all__ = [
 ]
 
 
+def _copied(advance: Advance, time: Tensor, old: Progress) -> tuple[Nest[Tensor], Progress]:
+    """Code of 1.x overwrites its variables, so each step's results are copied. The states stay nested as at first."""
+    outputs, new = advance(time, old)
+    pairs = zip(nests.leaves(new), nests.leaves(old), strict=True)
+    return nests.map_leaves(snapshot, outputs), nests.refill(old, [T.assign(value) for value, _ in pairs])
+
+
+def _repeat(advance: Advance, progress: Progress, last_step: int | None) -> tuple[Nest[Tensor], Progress]:
+    """A graph records the step only once, since it may make parameters each time that it is called."""
+    outer, advance = state.mode, functools.partial(_copied, advance)
+    if not isinstance(outer, Frame):
+        return decode_by_steps(advance, progress, last_step)
+    time, going = T.zeros([1], "int64"), ~progress.finished.all()
+    with While(going).block():
+        outputs, new = advance(T.assign(time), progress)
+        with using(mode=outer):
+            arrays = [create_array(each.dtype) for each in nests.leaves(outputs)]
+        for output, array in zip(nests.leaves(outputs), arrays, strict=True):
+            array_write(output, time, array)
+        goes_on = ~new.finished.all() if last_step is None else ~new.finished.all() & (time[0] < last_step)
+        for value, handle in zip(
+            nests.leaves([new, time + 1, goes_on]), nests.leaves([progress, time, going]), strict=True
+        ):
+            written(value, handle)
+    return nests.refill(outputs, [tensor_array_to_tensor(each, 0, use_stack=True)[0] for each in arrays]), progress
+
+
 def dynamic_decode(
     decoder: Decoder,
     inits: Any = None,
@@ -50,43 +78,9 @@ def dynamic_decode(
 
     Returns the outputs, the last states and, if asked, the lengths. In a Program the step is recorded once, as a loop.
     """
-    inputs, states, finished = nests.map_leaves(T.assign, decoder.initialize(inits))
-    lengths, time, going = T.zeros_like(finished, "int64"), T.zeros([1], "int64"), ~finished.all()
-    outer = state.mode
-    arrays: list[Any] = []
-
-    def turn() -> Any:
-        outputs, new_states, new_inputs, ended = decoder.step(T.assign(time), inputs, states, **kwargs)
-        new_lengths = lengths + (~finished).astype("int64")
-        if decoder.tracks_own_finished:
-            new_lengths = getattr(new_states, "lengths", new_lengths)
-        else:
-            ended = ended | finished
-            new_states = choose_rows(finished, states, new_states) if impute_finished else new_states
-        if not arrays:
-            with using(mode=outer):
-                arrays.extend(create_array(each.dtype) for each in nests.leaves(outputs))
-        for output, array in zip(nests.leaves(outputs), arrays, strict=True):
-            array_write(output, time, array)
-        goes_on = ~ended.all() if max_step_num is None else ~ended.all() & (time[0] < max_step_num)
-        new = map(T.assign, nests.leaves([new_inputs, new_states, ended, new_lengths, time + 1, goes_on]))
-        for value, handle in zip(
-            list(new), nests.leaves([inputs, states, finished, lengths, time, going]), strict=True
-        ):
-            written(value, handle)
-        return outputs
-
-    if isinstance(outer, Frame):
-        with While(going).block():
-            outputs = turn()
-    else:
-        outputs = turn()
-        while going:
-            turn()
-    outputs = nests.refill(outputs, [tensor_array_to_tensor(each, 0, use_stack=True)[0] for each in arrays])
-    outputs, states = decoder.finalize(outputs, states, lengths)
-    outputs = outputs if output_time_major else swap_batch_and_time(outputs)
-    return (outputs, states, lengths) if return_length else (outputs, states)
+    rules = Rules(_repeat, counts_ending_step=True, converts_step=False)
+    first = nests.map_leaves(T.assign, decoder.initialize(inits))
+    return decode(rules, decoder, first, max_step_num, output_time_major, impute_finished, return_length, kwargs)
 
 
 def beam_search(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dualmode.core.dispatch import apply, apply_many
@@ -12,6 +12,7 @@ from dualmode.core.operands import operand
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Nest
 from dualmode.nn import functional as F
 from dualmode.nn.layer.cells import (
     WEIGHT_NAMES,
@@ -29,6 +30,14 @@ from dualmode.tensor.manipulation import concat, stack
 from dualmode.tensor.selection import where
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "RNNCellBase", "SimpleRNN"]
+
+#: From inputs and states to outputs and new states. Each cell has nests of its own.
+Cell = Callable[..., tuple[Any, Any]]
+#: From new and old states to the new ones, but for sequences that have ended.
+Keep = Callable[[Nest[Tensor], Nest[Tensor]], Any]
+#: A cell that applies `Keep` itself, so that a stack can do so between its layers.
+Step = Callable[[Any, Any, Keep], tuple[Any, Any]]
+Scan = Callable[[Cell, Nest[Tensor], Nest[Tensor]], tuple[Any, Any]]
 
 
 def swap_batch_and_time(nest: Any) -> Any:
@@ -62,10 +71,38 @@ def _is_one_op(cell: Any) -> bool:
     return is_stock and not (cell._forward_pre_hooks or cell._forward_post_hooks)
 
 
-def _step(cell: Any, kwargs: Any, item: list[Any], states: Any) -> tuple[Any, Any]:
+def _turn(step: Step, item: list[Any], states: Nest[Tensor]) -> tuple[Any, Any]:
     """`item` holds the step's inputs and, if there are lengths, which sequences go on."""
-    outputs, new = cell(item[0], states, **kwargs)
-    return outputs, choose_rows(item[1], new, states) if item[1:] else new
+    return step(item[0], states, lambda new, old: choose_rows(item[1], new, old) if item[1:] else new)
+
+
+def cell_step(
+    cell: Cell, kwargs: Mapping[str, object], inputs: Nest[Tensor], states: Nest[Tensor], keep: Keep
+) -> tuple[Any, Any]:
+    outputs, new = cell(inputs, states, **kwargs)
+    return outputs, keep(new, states)
+
+
+def run_steps(
+    step: Step, inputs: Nest[Tensor], states: Nest[Tensor], valid: Tensor | None, is_reverse: bool, scan: Scan | None
+) -> tuple[Any, Any]:
+    """The stacked outputs and the last states of a walk over time-major inputs. `valid` is [time, batch].
+
+    `scan` makes the walk, which in a graph is one op. Without it each step is called, so the length must be fixed.
+    """
+    # Capturing watches what a partial's arguments reach, but does not look into our closures.
+    turn, items = functools.partial(_turn, step), [inputs, *nests.listed(valid)]
+    if scan is None:
+        sources, by_time = nests.leaves(items), {}
+        for at in range(sources[0].shape[0])[:: -1 if is_reverse else 1]:
+            by_time[at], states = turn(nests.refill(items, [x[at] for x in sources]), states)
+        return stack_steps([by_time[at] for at in sorted(by_time)]), states
+
+    def directed(nest: Nest[Tensor]) -> Nest[Tensor]:
+        return nests.map_leaves(lambda x: x.flip(0), nest) if is_reverse else nest
+
+    outputs, states = scan(turn, directed(items), states)
+    return directed(outputs), states
 
 
 class RNN(Layer):
@@ -89,27 +126,11 @@ class RNN(Layer):
         else:
             if initial_states is None:
                 initial_states = self.cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1)
-            run = self._unrolled if is_fixed(steps) else self._looped
-            outputs, states = run(inputs, initial_states, valid, kwargs)
+            if is_fixed(steps) and not steps:
+                raise ValueError(f"{type(self.cell).__name__} is called step by step, so it needs a positive length.")
+            step, scan = functools.partial(cell_step, self.cell, kwargs), None if is_fixed(steps) else Frame.scan
+            outputs, states = run_steps(step, inputs, initial_states, valid, self.is_reverse, scan)
         return outputs if self.time_major else swap_batch_and_time(outputs), states
-
-    def _looped(self, inputs: Any, states: Any, valid: Tensor | None, kwargs: Any) -> tuple[Any, Any]:
-        def directed(nest: Any) -> Any:
-            return nests.map_leaves(lambda x: x.flip(0), nest) if self.is_reverse else nest
-
-        items = directed([inputs, *nests.listed(valid)])
-        outputs, states = Frame.scan(functools.partial(_step, self.cell, kwargs), items, states)
-        return directed(outputs), states
-
-    def _unrolled(self, inputs: Any, states: Any, valid: Tensor | None, kwargs: Any) -> tuple[Any, Any]:
-        order = range(nests.leaves(inputs)[0].shape[0])[:: -1 if self.is_reverse else 1]
-        if not order:
-            raise ValueError(f"{type(self.cell).__name__} is called step by step, so it needs a positive length.")
-        outputs = {}
-        for at in order:
-            outputs[at], new = self.cell(nests.refill(inputs, [x[at] for x in nests.leaves(inputs)]), states, **kwargs)
-            states = new if valid is None else choose_rows(valid[at], new, states)
-        return stack_steps([outputs[at] for at in sorted(outputs)]), states
 
 
 class BiRNN(Layer):

@@ -8,12 +8,12 @@ from typing import Any
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import size_of
 from dualmode.core.tensor import Tensor
-from dualmode.fluid.layers.cells import Activation, BasicGRUUnit, BasicLSTMUnit, run_steps
+from dualmode.fluid.layers.cells import Activation, BasicGRUUnit, BasicLSTMUnit, scan_steps
 from dualmode.fluid.layers.dynamic_rnn import suffixed
 from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
-from dualmode.nn.layer.rnn import swap_batch_and_time
+from dualmode.nn.layer.rnn import Keep, swap_batch_and_time
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 
@@ -47,7 +47,7 @@ def _run(
     outputs, last = [], []
     for direction, units in enumerate(stacks):
 
-        def step(x: Tensor, states: Any, keep: Callable[..., Any], units: Any = units) -> tuple[Tensor, Any]:
+        def step(x: Tensor, states: Any, keep: Keep, units: Any = units) -> tuple[Tensor, Any]:
             new = []
             for unit, old in zip(units, states, strict=True):
                 new.append(keep(nests.listed(unit(x, *old)), old))
@@ -55,7 +55,7 @@ def _run(
             return x, new
 
         states = [[each[layer, direction] for each in first] for layer in range(depth)]
-        steps, states = run_steps(step, input, states, lengths, is_reverse=bool(direction))
+        steps, states = scan_steps(step, input, states, lengths, is_reverse=bool(direction))
         outputs.append(steps)
         last.append(states)
     joined = T.concat(outputs, 2)
