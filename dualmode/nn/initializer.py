@@ -51,7 +51,17 @@ class Initializer:
 
 
 class Constant(Initializer):
-    """One value everywhere."""
+    """One value everywhere.
+
+    Args:
+        value: The value.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.Linear(1, 2, bias_attr=paddle.nn.initializer.Constant(0.5))
+        >>> layer.bias.tolist()
+        [0.5, 0.5]
+    """
 
     def __init__(self, value: float = 0.0) -> None:
         self._fill = float(value)
@@ -73,7 +83,19 @@ class Assign(Initializer):
 
 
 class Uniform(Initializer):
-    """Uniform between `low` and `high`."""
+    """Uniform between `low` and `high`.
+
+    Args:
+        low: The lower bound.
+        high: The upper bound.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> weight = paddle.zeros([100, 100])
+        >>> paddle.nn.initializer.Uniform(2.0, 3.0)(weight)
+        >>> round(weight.min().item(), 1), round(weight.max().item(), 1)
+        (2.0, 3.0)
+    """
 
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         self._low, self._high = float(low), float(high)
@@ -83,7 +105,19 @@ class Uniform(Initializer):
 
 
 class Normal(Initializer):
-    """Normal with the given mean and standard deviation."""
+    """Normal with the given mean and standard deviation.
+
+    Args:
+        mean: The centre of the draws.
+        std: Their standard deviation.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> weight = paddle.zeros([100, 100])
+        >>> paddle.nn.initializer.Normal(mean=3.0, std=0.5)(weight)
+        >>> round(weight.mean().item(), 1), round(weight.std().item(), 1)
+        (3.0, 0.5)
+    """
 
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._mean, self._std = float(mean), float(std)
@@ -93,7 +127,21 @@ class Normal(Initializer):
 
 
 class TruncatedNormal(Initializer):
-    """Normal, kept between the values `a` and `b`."""
+    """Normal, kept between the values `a` and `b`.
+
+    Args:
+        mean: The centre, before truncation.
+        std: The standard deviation, before truncation.
+        a: The lowest value. It is not a multiple of `std`.
+        b: The highest value.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> weight = paddle.zeros([100, 100])
+        >>> paddle.nn.initializer.TruncatedNormal(a=-0.5, b=1.0)(weight)
+        >>> round(weight.min().item(), 1), round(weight.max().item(), 1)
+        (-0.5, 1.0)
+    """
 
     def __init__(
         self, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, name: str | None = None
@@ -168,7 +216,20 @@ class KaimingUniform(_Kaiming):
 
 
 class KaimingNormal(_Kaiming):
-    """Normal with variance `gain**2 / fan`, where the gain is that of the nonlinearity."""
+    """Normal with variance `gain**2 / fan`, where the gain is that of the nonlinearity.
+
+    Args:
+        fan_in: The fan. By default it comes from the shape: [in, out] for a matrix, else [out, in, *window].
+        negative_slope: The slope, if the nonlinearity is "leaky_relu".
+        nonlinearity: A name that `calculate_gain` knows.
+        mode: Which fan to take from the shape: "fan_in" or "fan_out".
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.Linear(50, 400, weight_attr=paddle.nn.initializer.KaimingNormal())
+        >>> round(layer.weight.var().item(), 2)  # 2 / 50
+        0.04
+    """
 
     _is_uniform = False
 

@@ -22,7 +22,24 @@ from dualmode.nn.initializer import Assign, Constant, Initializer, XavierUniform
 
 
 class ParamAttr:
-    """A parameter's name, initializer and treatment by optimizers. `learning_rate` multiplies the optimizer's."""
+    """A parameter's name, initializer and treatment by optimizers. `learning_rate` multiplies the optimizer's.
+
+    Args:
+        name: By default, one is made from the layer's. In a Program, parameters of one name are one parameter.
+        initializer: Wins over the layer's default and over `set_global_initializer`.
+        learning_rate: A factor on the optimizer's rate.
+        regularizer: An `L1Decay` or `L2Decay`, in place of the optimizer's.
+        trainable: If false, optimizers leave the parameter alone.
+        do_model_average: Whether fluid's `ModelAverage` includes it.
+        need_clip: Whether the optimizer's `grad_clip` applies to it.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> frozen = paddle.ParamAttr(initializer=paddle.nn.initializer.Constant(3.0), trainable=False)
+        >>> layer = paddle.nn.Linear(1, 2, weight_attr=frozen)
+        >>> layer.weight.tolist(), layer.weight.trainable
+        ([[3.0, 3.0]], False)
+    """
 
     def __init__(
         self,
@@ -164,6 +181,22 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Tensor:
-    """A parameter outside any layer."""
+    """A parameter outside any layer.
+
+    Args:
+        shape: Its sizes, all known.
+        dtype: Its dtype.
+        name: Its name if there is no `attr`. Otherwise the stem of one, unless `attr` names it.
+        attr: A `ParamAttr`, a name or an initializer.
+        is_bias: With no initializer, a bias starts as zeros and a weight by `XavierUniform`.
+        default_initializer: Used unless `attr` or `set_global_initializer` gives one.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> scale = paddle.create_parameter([2], "float32", default_initializer=paddle.nn.initializer.Constant(3.0))
+        >>> (scale * scale).sum().backward()
+        >>> scale.grad.tolist()
+        [6.0, 6.0]
+    """
     attr = ParamAttr(name=name) if attr is None else attr
     return new_parameter(name or names.generate("create_parameter"), shape, dtype, attr, is_bias, default_initializer)

@@ -60,7 +60,16 @@ __all__ = [
 
 
 def relu(x: Tensor, name: str | None = None) -> Tensor:
-    """`max(x, 0)`."""
+    """`max(x, 0)`.
+
+    Args:
+        x: A tensor of any shape.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.functional.relu(paddle.to_tensor([-1.5, 0.0, 2.0])).tolist()
+        [0.0, 0.0, 2.0]
+    """
     return apply(activations.relu, x)
 
 
@@ -77,7 +86,19 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
 
 
 def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Probabilities along `axis`, computed in `dtype` if one is given."""
+    """Probabilities along `axis`, computed in `dtype` if one is given.
+
+    Args:
+        x: The logits.
+        axis: The axis along which the result sums to 1.
+        dtype: What `x` is cast to first.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> logits = paddle.to_tensor([[3.0, 3.0], [0.0, float("-inf")]])
+        >>> paddle.nn.functional.softmax(logits).tolist()
+        [[0.5, 0.5], [1.0, 0.0]]
+    """
     return apply(activations.softmax, x if dtype is None else x.astype(dtype), axis=axis)
 
 

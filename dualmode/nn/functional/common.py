@@ -85,7 +85,17 @@ def embedding_renorm_(x: Tensor, weight: Tensor, max_norm: float, norm_type: flo
 
 
 def one_hot(x: Tensor, num_classes: Any = -1, name: str | None = None) -> Tensor:
-    """A new last axis of float32 that is 1 at each id. By default, it reaches the largest id."""
+    """A new last axis of float32 that is 1 at each id. By default, it reaches the largest id.
+
+    Args:
+        x: Integer ids, from 0 up to `num_classes - 1`.
+        num_classes: The size of the new axis, or -1 to find it from `x`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.functional.one_hot(paddle.to_tensor([2, 0]), 3).tolist()
+        [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
     if is_fixed(num_classes) and num_classes == -1:
         num_classes = x.max() + 1
     return apply(embedding_ops.one_hot, x, classes=number_attr(num_classes))
@@ -119,7 +129,25 @@ def dropout(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """Zero elements with probability `p`. With `axis`, the mask varies only along those axes."""
+    """Zero elements with probability `p`. With `axis`, the mask varies only along those axes.
+
+    Args:
+        x: A floating tensor.
+        p: The chance that an element is zeroed.
+        axis: One axis or several. The others share their draws.
+        training: If false, nothing is zeroed.
+        inplace: Overwrite `x`.
+        mode: "upscale_in_train" divides what is kept by `1 - p`. "downscale_in_infer" multiplies by `1 - p` when
+            not training instead.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.ones([1000])
+        >>> paddle.nn.functional.dropout(x, p=0.75).unique().tolist()
+        [0.0, 4.0]
+        >>> paddle.nn.functional.dropout(x, p=0.75, training=False).unique().tolist()
+        [1.0]
+    """
     if isinstance(inplace, str):  # Paddle 2 has `mode` in this position
         mode = inplace
         inplace = False

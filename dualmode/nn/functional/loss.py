@@ -124,6 +124,23 @@ def cross_entropy(
 
     The input holds logits, or probabilities without `use_softmax`. `weight` has one number for each class.
     As in Paddle, labels equal to a negative `ignore_index` cost nothing but still count in an unweighted mean.
+
+    Args:
+        input: Scores, with the classes along `axis`.
+        label: Ids, for which `axis` is absent or of size 1. Soft labels have the shape of `input`.
+        weight: With it, the mean is over the total weight of the labels.
+        ignore_index: An id that costs nothing.
+        reduction: "mean", "sum", or "none" for a loss for each label.
+        soft_label: The labels are probabilities.
+        axis: The axis of the classes.
+        use_softmax: The scores are logits.
+        label_smoothing: The share of each label that is spread evenly over all classes.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> logits, labels = paddle.zeros([2, 4]), paddle.to_tensor([3, 0])
+        >>> round(paddle.nn.functional.cross_entropy(logits, labels).item(), 4)  # log(4)
+        1.3863
     """
     count_ignored = weight is None and bool(ignore_index < 0)
     scores = log_softmax(input, axis) if use_softmax else _log_or_floor(input)
@@ -220,7 +237,19 @@ def sigmoid_focal_loss(
 
 
 def log_loss(input: Tensor, label: Tensor, epsilon: float = 1e-4, name: str | None = None) -> Tensor:
-    """Binary cross-entropy of each element, with `epsilon` added inside both logarithms."""
+    """Binary cross-entropy of each element, with `epsilon` added inside both logarithms.
+
+    Args:
+        input: Predicted probabilities.
+        label: Zeros and ones, as floats in the shape of `input`.
+        epsilon: Keeps the loss finite at probabilities of 0 and 1.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> loss = paddle.nn.functional.log_loss(paddle.to_tensor([0.5, 0.0]), paddle.ones([2]))
+        >>> [round(each, 2) for each in loss.tolist()]
+        [0.69, 9.21]
+    """
     _require_same_shape(input, label)
     return -label * (input + epsilon).log() - (1 - label) * (1 - input + epsilon).log()
 

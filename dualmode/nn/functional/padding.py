@@ -26,6 +26,22 @@ def pad(
 
     A pair for every axis starts at the first axis, unless `pad_from_left_axis` is false. A pair for every spatial axis
     starts at the last spatial axis. Any other number of pairs starts at the last axis.
+
+    Args:
+        x: The tensor to extend.
+        pad: The pairs, as one flat list or a tensor.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: What the constant mode fills in.
+        data_format: A layout such as "NHWC", which tells the spatial axes. By default the channels come first.
+        pad_from_left_axis: Where a pair for every axis starts.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[[1.0, 2.0, 3.0]]])
+        >>> paddle.nn.functional.pad(x, [1, 2]).tolist()
+        [[[0.0, 1.0, 2.0, 3.0, 0.0, 0.0]]]
+        >>> paddle.nn.functional.pad(x, [1, 2], mode="reflect").tolist()
+        [[[2.0, 1.0, 2.0, 3.0, 2.0, 1.0]]]
     """
     if mode not in ("constant", "reflect", "replicate", "circular"):
         raise ValueError(f"mode must be 'constant', 'reflect', 'replicate' or 'circular', not {mode!r}.")

@@ -37,6 +37,23 @@ def interpolate(
     """Resize the spatial axes to `size` or by `scale_factor`.
 
     Without `align_corners`, the linear modes match the centres of pixels if `align_mode` is 0, and their starts if 1.
+
+    Args:
+        x: A batch with channels and one to three spatial axes.
+        size: The new size: one for all spatial axes, or one for each.
+        scale_factor: The factor, likewise. Give this or `size`.
+        mode: "nearest", "area", "linear", "bilinear", "trilinear" or "bicubic".
+        align_corners: The first and last pixels keep their values.
+        align_mode: 0 or 1, as above.
+        data_format: A layout such as "NHWC". By default the channels come first.
+        recompute_scale_factor: Sample by the ratio of the whole sizes, and not by `scale_factor` itself.
+        antialias: Widen the filter when shrinking. For "bilinear" and "bicubic".
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[[0.0, 4.0]]])
+        >>> paddle.nn.functional.interpolate(x, size=5, mode="linear", align_corners=True).tolist()
+        [[[0.0, 1.0, 2.0, 3.0, 4.0]]]
     """
     if mode.lower() not in _MODES:
         raise ValueError(f"mode must be one of {', '.join(_MODES)}, not {mode!r}.")

@@ -58,7 +58,16 @@ class _Activation(ShowsSettings):
 
 
 class ReLU(_Activation):
-    """`functional.relu` as a layer."""
+    """`functional.relu` as a layer.
+
+    Args:
+        name: Kept, but not used.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.ReLU()(paddle.to_tensor([-2.0, 3.0])).tolist()
+        [0.0, 3.0]
+    """
 
     _function = F.relu
 
@@ -70,7 +79,17 @@ class ReLU6(_Activation):
 
 
 class Sigmoid(_Activation):
-    """`functional.sigmoid` as a layer."""
+    """`functional.sigmoid` as a layer.
+
+    Args:
+        name: Kept, but not used.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> y = paddle.nn.Sigmoid()(paddle.to_tensor([0.0, 2.0]))
+        >>> [round(each, 3) for each in y.tolist()]
+        [0.5, 0.881]
+    """
 
     _function = F.sigmoid
 
@@ -112,7 +131,17 @@ class Softsign(_Activation):
 
 
 class Tanh(_Activation):
-    """`functional.tanh` as a layer."""
+    """`functional.tanh` as a layer.
+
+    Args:
+        name: Kept, but not used.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> y = paddle.nn.Tanh()(paddle.to_tensor([-1.0, 20.0]))
+        >>> [round(each, 3) for each in y.tolist()]
+        [-0.762, 1.0]
+    """
 
     _function = F.tanh
 
@@ -134,7 +163,16 @@ class Silu(_Activation):
 
 
 class LeakyReLU(_Activation):
-    """`functional.leaky_relu` as a layer."""
+    """`functional.leaky_relu` as a layer.
+
+    Args:
+        negative_slope: The factor on negative elements.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.LeakyReLU(0.25)(paddle.to_tensor([-2.0, 3.0])).tolist()
+        [-0.5, 3.0]
+    """
 
     _function, _shown = F.leaky_relu, ("_negative_slope",)
 
@@ -144,7 +182,17 @@ class LeakyReLU(_Activation):
 
 
 class GELU(_Activation):
-    """`functional.gelu` as a layer."""
+    """`functional.gelu` as a layer.
+
+    Args:
+        approximate: True or "tanh" for the form with tanh. False or "none" for the exact one.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> y = paddle.nn.GELU()(paddle.to_tensor([-1.0, 0.0, 1.0]))
+        >>> [round(each, 3) for each in y.tolist()]
+        [-0.159, 0.0, 0.841]
+    """
 
     _function, _shown = F.gelu, ("_approximate",)
 
@@ -236,7 +284,16 @@ class ThresholdedReLU(_Activation):
 
 
 class Softmax(_Activation):
-    """`functional.softmax` as a layer."""
+    """`functional.softmax` as a layer.
+
+    Args:
+        axis: The axis along which the result sums to 1.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.Softmax(axis=0)(paddle.ones([4, 1])).tolist()
+        [[0.25], [0.25], [0.25], [0.25]]
+    """
 
     _function, _shown = F.softmax, ("_axis",)
 

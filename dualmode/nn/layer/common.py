@@ -32,7 +32,22 @@ __all__ = [
 
 
 class Linear(Layer):
-    """`x @ weight + bias` on the last axis. The weight is [in, out]."""
+    """`x @ weight + bias` on the last axis. The weight is [in, out].
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the output's.
+        weight_attr: A `ParamAttr`, a name or an initializer. The default is `XavierUniform`.
+        bias_attr: Likewise, or False for no bias. The default is zeros.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.Linear(3, 2, weight_attr=paddle.nn.initializer.Constant(2.0))
+        >>> layer.weight.shape
+        [3, 2]
+        >>> layer(paddle.to_tensor([[1.0, 2.0, 3.0]])).tolist()
+        [[12.0, 12.0]]
+    """
 
     def __init__(
         self,
@@ -55,7 +70,18 @@ class Linear(Layer):
 
 
 class Identity(Layer):
-    """Returns its input. It takes any arguments, so that it can stand in for another layer."""
+    """Returns its input. It takes any arguments, so that it can stand in for another layer.
+
+    Args:
+        *args: Ignored.
+        **kwargs: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.ones([2])
+        >>> paddle.nn.Identity(64, epsilon=0.1)(x) is x
+        True
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -88,7 +114,25 @@ class Bilinear(ShowsSettings):
 
 
 class Embedding(Layer):
-    """A table of vectors, looked up by id. `padding_idx` always gives zeros."""
+    """A table of vectors, looked up by id. `padding_idx` always gives zeros.
+
+    Args:
+        num_embeddings: The number of ids.
+        embedding_dim: The size of each vector.
+        padding_idx: An id whose row gets no gradient. A negative one counts from the end.
+        max_norm: Rows that are looked up are first shortened to this norm, in place.
+        norm_type: The order of that norm.
+        scale_grad_by_freq: Divide each row's gradient by how often its id is in the batch.
+        sparse: The gradient holds only the rows that were looked up.
+        dtype: That of the table.
+        weight_attr: A `ParamAttr`, a name or an initializer for the table.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> table = paddle.nn.Embedding(10, 2, padding_idx=0, weight_attr=paddle.nn.initializer.Constant(1.0))
+        >>> table(paddle.to_tensor([7, 0])).tolist()
+        [[1.0, 1.0], [0.0, 0.0]]
+    """
 
     def __init__(
         self,
@@ -140,7 +184,22 @@ class Embedding(Layer):
 
 
 class Dropout(ShowsSettings):
-    """Zeroes elements at random while training."""
+    """Zeroes elements at random while training.
+
+    Args:
+        p: The chance that an element is zeroed.
+        inplace: Overwrite the input.
+        axis: The axes along which the mask varies. By default, all.
+        mode: When to rescale, as in `functional.dropout`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer, x = paddle.nn.Dropout(0.5), paddle.ones([1000])
+        >>> layer(x).unique().tolist()
+        [0.0, 2.0]
+        >>> layer.eval()(x).unique().tolist()
+        [1.0]
+    """
 
     _shown = ("p", "axis", "mode", "inplace")
 
@@ -247,7 +306,17 @@ class Unflatten(ShowsSettings):
 
 
 class Flatten(Layer):
-    """Merges the axes from `start_axis` to `stop_axis`."""
+    """Merges the axes from `start_axis` to `stop_axis`.
+
+    Args:
+        start_axis: The first axis to merge. The default spares the batch.
+        stop_axis: The last, which is included.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.Flatten()(paddle.ones([2, 3, 4, 5])).shape
+        [2, 60]
+    """
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__()

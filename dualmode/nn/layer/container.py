@@ -54,7 +54,19 @@ class _LayerSequence(Layer):
 
 
 class Sequential(_LayerSequence):
-    """Calls its layers in turn. Takes layers, `(name, layer)` pairs, or an ordered dict."""
+    """Calls its layers in turn. Takes layers, `(name, layer)` pairs, or an ordered dict.
+
+    Args:
+        *layers: In the order of their calls. One without a name is named by its position.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> net = paddle.nn.Sequential(paddle.nn.Linear(4, 8), paddle.nn.ReLU(), ("head", paddle.nn.Linear(8, 2)))
+        >>> net(paddle.ones([5, 4])).shape
+        [5, 2]
+        >>> net["head"] is net[-1]
+        True
+    """
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
@@ -76,7 +88,19 @@ class Sequential(_LayerSequence):
 
 
 class LayerList(_LayerSequence):
-    """A list whose layers are registered."""
+    """A list whose layers are registered.
+
+    Args:
+        sublayers: The first layers. They are named by their positions.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layers = paddle.nn.LayerList([paddle.nn.ReLU()])
+        >>> len(layers.append(paddle.nn.Linear(2, 3)))
+        2
+        >>> list(layers.state_dict())
+        ['1.weight', '1.bias']
+    """
 
     @with_newer_keywords
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:

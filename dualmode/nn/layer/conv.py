@@ -165,7 +165,30 @@ class Conv1DTranspose(_ConvTransposeNd):
 
 
 class Conv2D(_ConvNd):
-    """Convolution over two spatial axes."""
+    """Convolution over two spatial axes.
+
+    Args:
+        in_channels: The channels of the input.
+        out_channels: The channels of the output.
+        kernel_size: The window: one size, or height and width.
+        stride: The step between windows, likewise.
+        padding: One amount, one for each axis, [top, bottom, left, right], "SAME" or "VALID".
+        dilation: The step within a window.
+        groups: How many independent groups the channels form.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr: A `ParamAttr`, a name or an initializer. The weight is [out, in / groups, height, width].
+        bias_attr: Likewise, or False for no bias.
+        data_format: "NCHW", the default, or "NHWC".
+        bias: False also leaves out the bias.
+        device: Where the parameters go.
+        dtype: That of the parameters.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> conv = paddle.nn.Conv2D(3, 8, kernel_size=3, stride=2, padding=1)
+        >>> conv(paddle.ones([1, 3, 16, 16])).shape
+        [1, 8, 8, 8]
+    """
 
     _dims = 2
 

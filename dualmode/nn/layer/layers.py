@@ -34,7 +34,27 @@ class _Helper:
 
 
 class Layer(ModuleNames):
-    """Owns parameters, buffers and sublayers, which are registered by assigning them. Subclasses write `forward`."""
+    """Owns parameters, buffers and sublayers, which are registered by assigning them. Subclasses write `forward`.
+
+    Args:
+        name_scope: The stem of `full_name()`. By default, the class's name in snake case.
+        dtype: The default for parameters that this layer creates.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> class Residual(paddle.nn.Layer):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.inner = paddle.nn.Linear(4, 4)
+        ...
+        ...     def forward(self, x):
+        ...         return x + self.inner(x)
+        >>> net = Residual()
+        >>> net(paddle.ones([2, 4])).shape
+        [2, 4]
+        >>> list(net.state_dict())
+        ['inner.weight', 'inner.bias']
+    """
 
     _helper = _Helper()
     #: False until the first call of a layer that has a `_build_once(*inputs)`, which makes parameters to fit them.
@@ -56,6 +76,20 @@ class Layer(ModuleNames):
         self._hook_options: list[dict[str, bool]] = []
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """What the layer computes. Call the layer itself and not this method, so that its hooks run.
+
+        Args:
+            *inputs: The arguments of the call.
+            **kwargs: Its keyword arguments.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> class Scale(paddle.nn.Layer):
+            ...     def forward(self, x, by=2):
+            ...         return x * by
+            >>> Scale()(paddle.to_tensor([1, 2]), by=10).tolist()
+            [10, 20]
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a forward method.")
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -97,7 +131,23 @@ class Layer(ModuleNames):
         default_initializer: Any = None,
         device: Any = None,
     ) -> Any:
-        """A new parameter, or None if `attr` is False. Assign it to an attribute to register it."""
+        """A new parameter, or None if `attr` is False. Assign it to an attribute to register it.
+
+        Args:
+            shape: Its sizes, all known.
+            attr: A `ParamAttr`, a name, an initializer or False.
+            dtype: By default, the layer's.
+            is_bias: With no initializer, a bias starts as zeros and a weight by `XavierUniform`.
+            default_initializer: Used unless `attr` or `set_global_initializer` gives one.
+            device: Where it goes.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> layer = paddle.nn.Layer()
+            >>> layer.shift = layer.create_parameter([2], is_bias=True)
+            >>> [(name, each.tolist()) for name, each in layer.named_parameters()]
+            [('shift', [0.0, 0.0])]
+        """
         made = new_parameter(self._full_name, shape, dtype or self._dtype, attr, is_bias, default_initializer)
         placing.move_in_place([] if made is None else [made], device)
         return made
@@ -114,20 +164,57 @@ class Layer(ModuleNames):
     create_variable = create_tensor
 
     def apply(self, fn: Callable[[Layer], Any]) -> Self:
-        """Call `fn` on every layer, children first."""
+        """Call `fn` on every layer, children first.
+
+        Args:
+            fn: Takes a layer. Its result is ignored.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net, seen = paddle.nn.Sequential(paddle.nn.ReLU(), paddle.nn.Tanh()), []
+            >>> net = net.apply(lambda layer: seen.append(type(layer).__name__))
+            >>> seen
+            ['ReLU', 'Tanh', 'Sequential']
+        """
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Put this layer and all below it in training mode, or take them out of it."""
+        """Put this layer and all below it in training mode, or take them out of it.
+
+        Args:
+            mode: The new value of each layer's `training`, which dropout and batch normalisation read.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net = paddle.nn.Sequential(paddle.nn.Dropout()).eval()
+            >>> net[0].training, net.train()[0].training
+            (False, True)
+        """
         for layer in self.sublayers(include_self=True):
             layer.training = mode
         return self
 
     def eval(self) -> Self:
-        """Put this layer and all below it in evaluation mode. Gradients are still recorded."""
+        """Put this layer and all below it in evaluation mode. Gradients are still recorded.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net = paddle.nn.Sequential(paddle.nn.Dropout(0.9)).eval()
+            >>> net(paddle.ones([3])).tolist()
+            [1.0, 1.0, 1.0]
+        """
         for layer in self.sublayers(include_self=True):
             layer.training = False
         return self
@@ -181,7 +268,21 @@ class Layer(ModuleNames):
         use_hook: bool = True,
         keep_vars: bool = True,
     ) -> dict[str, Tensor]:
-        """The live parameters and persistable buffers, by dotted path. Without `keep_vars` they come detached."""
+        """The live parameters and persistable buffers, by dotted path. Without `keep_vars` they come detached.
+
+        Args:
+            destination: A dict to add to, in place of a new one.
+            include_sublayers: If false, only this layer's own tensors.
+            structured_name_prefix: Goes before every key, as it is.
+            use_hook: Run the hooks of `register_state_dict_hook`.
+            keep_vars: Give the tensors themselves.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net = paddle.nn.Sequential(("head", paddle.nn.Linear(4, 2)))
+            >>> {key: tensor.shape for key, tensor in net.state_dict().items()}
+            {'head.weight': [4, 2], 'head.bias': [2]}
+        """
         found = collections.OrderedDict() if destination is None else destination
         found = layer_state.collect(self, found, structured_name_prefix, include_sublayers, use_hook)
         if not keep_vars:
@@ -206,7 +307,20 @@ class Layer(ModuleNames):
     def set_state_dict(
         self, state_dict: Mapping[str, Any], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
-        """Copy values in. Returns the keys that were not loaded, with a warning for each, and those not used."""
+        """Copy values in. Returns the keys that were not loaded, with a warning for each, and those not used.
+
+        Args:
+            state_dict: Tensors or arrays by key, which are cast to fit. One of another shape is not loaded.
+            use_structured_name: The keys are dotted paths. If false, they are the tensors' own names.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> layer = paddle.nn.Linear(1, 2)
+            >>> layer.set_state_dict({"weight": paddle.ones([1, 2]), "bias": paddle.ones([2]), "old": paddle.ones([1])})
+            ([], ['old'])
+            >>> layer.bias.tolist()
+            [1.0, 1.0]
+        """
         # Hooks may hand out copies, and loading into a copy would change nothing.
         has_hooks = any(layer._state_dict_hooks for layer in self.sublayers(include_self=True))
         targets = Layer.state_dict(self, use_hook=False) if has_hooks else self.state_dict()

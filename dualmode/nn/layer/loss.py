@@ -33,7 +33,23 @@ class Loss(Layer):
 
 
 class CrossEntropyLoss(Loss):
-    """`functional.cross_entropy` as a layer."""
+    """`functional.cross_entropy` as a layer.
+
+    Args:
+        weight: One number for each class.
+        ignore_index: An id that costs nothing.
+        reduction: "mean", "sum" or "none".
+        soft_label: The labels are probabilities, and not ids.
+        axis: The axis of the classes.
+        use_softmax: The input holds logits. If false, it holds probabilities.
+        label_smoothing: The share of each label that is spread evenly over all classes.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> logits, labels = paddle.to_tensor([[2.0, 0.0], [2.0, 0.0]]), paddle.to_tensor([0, 1])
+        >>> round(paddle.nn.CrossEntropyLoss()(logits, labels).item(), 3)
+        1.127
+    """
 
     def __init__(
         self,
@@ -89,7 +105,19 @@ class BCELoss(Loss):
 
 
 class BCEWithLogitsLoss(Loss):
-    """`functional.binary_cross_entropy_with_logits` as a layer."""
+    """`functional.binary_cross_entropy_with_logits` as a layer.
+
+    Args:
+        weight: A factor on each element's loss, broadcast to the logits.
+        reduction: "mean", "sum" or "none".
+        pos_weight: A factor on the loss of positive labels, such as one for each class.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> loss = paddle.nn.BCEWithLogitsLoss(reduction="none", pos_weight=paddle.to_tensor([2.0]))
+        >>> [round(each, 3) for each in loss(paddle.zeros([2]), paddle.to_tensor([0.0, 1.0])).tolist()]
+        [0.693, 1.386]
+    """
 
     def __init__(
         self,
@@ -144,7 +172,16 @@ class CTCLoss(Loss):
 
 
 class MSELoss(Loss):
-    """`functional.mse_loss` as a layer."""
+    """`functional.mse_loss` as a layer.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each squared difference.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.MSELoss()(paddle.to_tensor([1.0, 5.0]), paddle.to_tensor([0.0, 2.0])).item()
+        5.0
+    """
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.mse_loss(input, label, self.reduction)

@@ -39,13 +39,39 @@ class Members:
         return parameter
 
     def add_sublayer(self, name: str, sublayer: Any) -> Any:
-        """Register a sublayer under `name`, and return it."""
+        """Register a sublayer under `name`, and return it.
+
+        Args:
+            name: Its attribute, and its part of the keys of `state_dict`. A member of that name is replaced.
+            sublayer: A layer, or None.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net = paddle.nn.Layer()
+            >>> added = [net.add_sublayer(f"block{at}", paddle.nn.Linear(2, 2, bias_attr=False)) for at in range(2)]
+            >>> list(net.state_dict())
+            ['block0.weight', 'block1.weight']
+        """
         self._register("_sub_layers", name, sublayer, Members)
         return sublayer
 
     @with_newer_keywords
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
-        """Keep a tensor that is not trained. A persistable one is part of `state_dict`."""
+        """Keep a tensor that is not trained. A persistable one is part of `state_dict`.
+
+        Args:
+            name: Its attribute.
+            tensor: Its value, or None.
+            persistable: Whether it is saved and loaded with the parameters.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> layer = paddle.nn.Layer()
+            >>> layer.register_buffer("steps", paddle.zeros([1]))
+            >>> layer.register_buffer("mask", paddle.ones([2]), persistable=False)
+            >>> layer.mask.tolist(), list(layer.state_dict())
+            ([1.0, 1.0], ['steps'])
+        """
         if isinstance(tensor, Tensor) and persistable:
             tensor = state.mode.as_state(tensor)
         self._register("_buffers", name, tensor, Tensor)
@@ -163,6 +189,17 @@ class Members:
 
     @with_newer_keywords
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        """The parameters, this layer's own first. A shared one comes once, and those that are not trained come too.
+
+        Args:
+            include_sublayers: If false, only this layer's own.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> net = paddle.nn.Sequential(paddle.nn.Linear(4, 3), paddle.nn.Linear(3, 1))
+            >>> [each.shape for each in net.parameters()]
+            [[4, 3], [3], [3, 1], [1]]
+        """
         return [parameter for _, parameter in self.named_parameters(include_sublayers=include_sublayers)]
 
     @with_newer_keywords

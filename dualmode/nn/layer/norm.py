@@ -102,7 +102,27 @@ class BatchNorm1D(_BatchNormBase):
 
 
 class BatchNorm2D(_BatchNormBase):
-    """Batch normalisation of [N, C, H, W]."""
+    """Batch normalisation of [N, C, H, W].
+
+    Args:
+        num_features: The number of channels.
+        momentum: The share of the running statistics that each step keeps.
+        epsilon: Added to the variance.
+        weight_attr: A `ParamAttr`, a name or an initializer for the scale, or False for none.
+        bias_attr: Likewise, for the bias.
+        data_format: "NCHW", the default, or "NHWC".
+        use_global_stats: Whether to use the running statistics. By default, only in evaluation mode.
+        name: Starts the names of the running statistics.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> norm = paddle.nn.BatchNorm2D(1, momentum=0.5)
+        >>> y = norm(paddle.to_tensor([[[[10.0, 30.0]]]]))
+        >>> [round(each, 3) for each in y.flatten().tolist()]
+        [-1.0, 1.0]
+        >>> norm.state_dict()["_mean"].tolist()
+        [10.0]
+    """
 
     _ranks = (4,)
 
@@ -114,7 +134,26 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch normalisation by the statistics of all trainers' batches together."""
+    """Batch normalisation by the statistics of all trainers' batches together.
+
+    Args:
+        num_features: The number of channels.
+        momentum: The share of the running statistics that each step keeps.
+        epsilon: Added to the variance.
+        weight_attr: A `ParamAttr`, a name or an initializer for the scale, or False for none.
+        bias_attr: Likewise, for the bias.
+        data_format: A layout such as "NCHW" or "NHWC".
+        name: Starts the names of the running statistics.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> net = paddle.nn.Sequential(paddle.nn.BatchNorm1D(1))
+        >>> net = paddle.nn.SyncBatchNorm.convert_sync_batchnorm(net)
+        >>> type(net[0]).__name__
+        'SyncBatchNorm'
+        >>> [round(each, 3) for each in net(paddle.to_tensor([[2.0], [8.0]])).flatten().tolist()]
+        [-1.0, 1.0]
+    """
 
     def __init__(
         self,
@@ -152,7 +191,31 @@ class SyncBatchNorm(_BatchNormBase):
 
 
 class BatchNorm(_RunningNormalization):
-    """Batch normalisation of any rank, followed by the activation named `act`."""
+    """Batch normalisation of any rank, followed by the activation named `act`.
+
+    Args:
+        num_channels: The size of the channel axis.
+        act: The name of a function of `nn.functional`, such as "relu".
+        is_test: Start in evaluation mode.
+        momentum: The share of the running statistics that each step keeps.
+        epsilon: Added to the variance.
+        param_attr: A `ParamAttr`, a name or an initializer for the scale, or False for none.
+        bias_attr: Likewise, for the bias.
+        dtype: That of the parameters. Half precision gives float32.
+        data_layout: "NCHW" or "NHWC".
+        in_place: Has no effect.
+        moving_mean_name: The name of the running mean.
+        moving_variance_name: The name of the running variance.
+        do_model_average_for_mean_and_var: Has no effect.
+        use_global_stats: Use the running statistics in training too.
+        trainable_statistics: Use the batch's statistics in evaluation too.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> y = paddle.nn.BatchNorm(1, act="relu")(paddle.to_tensor([[10.0], [30.0]]))
+        >>> [round(each, 3) for each in y.flatten().tolist()]
+        [0.0, 1.0]
+    """
 
     def __init__(
         self,
@@ -188,7 +251,24 @@ class BatchNorm(_RunningNormalization):
 
 
 class LayerNorm(_Normalization):
-    """Normalises over the last axes, whose sizes are `normalized_shape`. The weight and the bias are flat."""
+    """Normalises over the last axes, whose sizes are `normalized_shape`. The weight and the bias are flat.
+
+    Args:
+        normalized_shape: The size of the last axis, or those of several.
+        epsilon: Added to the variance.
+        weight_attr: A `ParamAttr`, a name or an initializer for the scale, or False for none.
+        bias_attr: Likewise, for the bias.
+        elementwise_affine: False leaves out both.
+        bias: False leaves out the bias.
+        dtype: That of the parameters.
+        eps: Another name for `epsilon`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> y = paddle.nn.LayerNorm(2)(paddle.to_tensor([[0.0, 4.0], [90.0, 10.0]]))
+        >>> [round(each, 3) for each in y.flatten().tolist()]
+        [-1.0, 1.0, 1.0, -1.0]
+    """
 
     _shown = ("_normalized_shape", "_epsilon")
 

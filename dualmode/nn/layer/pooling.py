@@ -131,7 +131,23 @@ class MaxUnPool1D(_Pool):
 
 
 class MaxPool2D(_Pool):
-    """The largest value in each window over two spatial axes."""
+    """The largest value in each window over two spatial axes.
+
+    Args:
+        kernel_size: The window: one size, or height and width.
+        stride: The step between windows. By default, the window's size.
+        padding: One amount, one for each axis, [top, bottom, left, right], "SAME" or "VALID".
+        return_mask: Also give each value's flat position within its channel. For "NCHW" only.
+        ceil_mode: Keep the partial windows at the ends.
+        data_format: "NCHW" or "NHWC".
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> image = paddle.to_tensor([[[[1.0, 9.0, 2.0, 0.0], [4.0, 3.0, 7.0, 5.0]]]])
+        >>> values, positions = paddle.nn.MaxPool2D(2, return_mask=True)(image)
+        >>> values.tolist(), positions.tolist()
+        ([[[[9.0, 7.0]]]], [[[[1, 6]]]])
+    """
 
     def __init__(
         self,
@@ -154,7 +170,23 @@ class MaxPool2D(_Pool):
 
 
 class AvgPool2D(_Pool):
-    """The mean of each window over two spatial axes."""
+    """The mean of each window over two spatial axes.
+
+    Args:
+        kernel_size: The window: one size, or height and width.
+        stride: The step between windows. By default, the window's size.
+        padding: One amount, one for each axis, [top, bottom, left, right], "SAME" or "VALID".
+        ceil_mode: Keep the partial windows at the ends.
+        exclusive: Leave padding out of the count.
+        divisor_override: Divide each sum by this, and not by the count.
+        data_format: "NCHW" or "NHWC".
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> image = paddle.arange(8.0).reshape([1, 1, 2, 4])
+        >>> paddle.nn.AvgPool2D(2)(image).tolist()
+        [[[[2.5, 4.5]]]]
+    """
 
     def __init__(
         self,
@@ -178,7 +210,20 @@ class AvgPool2D(_Pool):
 
 
 class AdaptiveAvgPool2D(ShowsSettings):
-    """Average pooling of two spatial axes to a given size."""
+    """Average pooling of two spatial axes to a given size.
+
+    Args:
+        output_size: One size, or height and width. None for one of those keeps it.
+        data_format: "NCHW" or "NHWC".
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> image = paddle.to_tensor([[[[1.0, 2.0], [3.0, 6.0]]]])
+        >>> paddle.nn.AdaptiveAvgPool2D(1)(image).tolist()
+        [[[[3.0]]]]
+        >>> paddle.nn.AdaptiveAvgPool2D([None, 1])(image).tolist()
+        [[[[1.5], [4.5]]]]
+    """
 
     def __init__(self, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()

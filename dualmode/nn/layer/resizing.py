@@ -12,7 +12,22 @@ __all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
 
 
 class Upsample(ShowsSettings):
-    """Resizes the spatial axes, as `functional.interpolate` does."""
+    """Resizes the spatial axes, as `functional.interpolate` does.
+
+    Args:
+        size: The new size: one for all spatial axes, or one for each.
+        scale_factor: The factor, likewise. Give this or `size`.
+        mode: "nearest", "area", "linear", "bilinear", "trilinear" or "bicubic".
+        align_corners: The first and last pixels keep their values.
+        align_mode: Otherwise, the linear modes match the centres of pixels if 0, and their starts if 1.
+        data_format: A layout such as "NHWC". By default the channels come first.
+        recompute_scale_factor: Sample by the ratio of the whole sizes, and not by `scale_factor` itself.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.nn.Upsample(scale_factor=2)(paddle.to_tensor([[[[1.0, 2.0]]]])).tolist()
+        [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
+    """
 
     def __init__(
         self,

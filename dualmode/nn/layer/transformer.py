@@ -94,7 +94,28 @@ class _Block(Layer):
 
 
 class TransformerEncoderLayer(_Block):
-    """Self-attention, then a feed-forward network. With a cache, it returns `(output, new cache)`."""
+    """Self-attention, then a feed-forward network. With a cache, it returns `(output, new cache)`.
+
+    Args:
+        d_model: The last size of the input and the output, which are [batch, length, d_model].
+        nhead: The number of heads, which must divide `d_model`.
+        dim_feedforward: The hidden size of the feed-forward network.
+        dropout: The rate on each part's result, and the default for the next two rates.
+        activation: The name of a function of `nn.functional`.
+        attn_dropout: The rate on the attention weights.
+        act_dropout: The rate after the activation.
+        normalize_before: Normalise each part's input, and not the residual sum.
+        weight_attr: One attr for all weights, or a pair: for the attention, and for the feed-forward network.
+        bias_attr: Likewise, for the biases. False leaves them out.
+        layer_norm_eps: The `epsilon` of both norms.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.TransformerEncoderLayer(d_model=8, nhead=2, dim_feedforward=16, dropout=0.0)
+        >>> causal = paddle.ones([5, 5], "bool").tril()
+        >>> layer(paddle.ones([1, 5, 8]), src_mask=causal).shape
+        [1, 5, 8]
+    """
 
     _attentions = ("self_attn",)
 
@@ -155,7 +176,20 @@ class _Stack(Layer):
 
 
 class TransformerEncoder(_Stack):
-    """`encoder_layer` and further layers like it, each with new weights, then `norm`."""
+    """`encoder_layer` and further layers like it, each with new weights, then `norm`.
+
+    Args:
+        encoder_layer: The first layer. The others are built from the arguments that it was given.
+        num_layers: How many there are in all.
+        norm: A layer for the last output, usually a `LayerNorm`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.TransformerEncoderLayer(d_model=8, nhead=2, dim_feedforward=16, dropout=0.0)
+        >>> encoder = paddle.nn.TransformerEncoder(layer, num_layers=2)
+        >>> len(encoder.layers), encoder(paddle.ones([1, 5, 8])).shape
+        (2, [1, 5, 8])
+    """
 
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(encoder_layer, num_layers, norm)
