@@ -23,12 +23,12 @@ def _tracked(x: Tensor) -> Tensor:
     return own
 
 
-def _pulled_back(outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Any) -> list[Tensor]:
+def _pulled_back(outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Tensors | None) -> list[Tensor]:
     found = autograd.grad(outputs, inputs, seeds, create_graph=True, allow_unused=True)
     return [T.zeros_like(x) if each is None else each for each, x in zip(found, inputs, strict=True)]
 
 
-def _like(model: Any, items: list[Tensor]) -> Any:
+def _like(model: Tensors, items: list[Tensor]) -> Tensor | tuple[Tensor, ...]:
     return items[0] if isinstance(model, Tensor) else tuple(items)
 
 
@@ -50,7 +50,7 @@ def jvp(func: Callable[..., Tensors], xs: Tensors, v: Tensors | None = None) -> 
         return ys, _like(ys, _pulled_back(_pulled_back(listed(ys), inputs, seeds), seeds, v))
 
 
-def _flat(tensors: Any, is_batched: bool) -> Tensor:
+def _flat(tensors: Tensors, is_batched: bool) -> Tensor:
     return T.concat([each.reshape([0, -1] if is_batched else [-1]) for each in listed(tensors)], -1)
 
 

@@ -35,7 +35,7 @@ class LookAhead(Optimizer):
     def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
         return {"slow": (None, 0.0), "turn": ([1], 0.0)}
 
-    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
+    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: object) -> list[Tensor]:
         slow, turn = slots[0], slots[1].reshape([])
         fast = weight.astype(slow.dtype)
         slow, turn = where(turn == 0, fast, slow), turn % self.k + 1
@@ -68,7 +68,7 @@ class ModelAverage(Optimizer):
         sums: Starts = dict.fromkeys(("open_sum", "closed_sum"), (None, 0.0))
         return sums | dict.fromkeys(("open_count", "closed_count", "num_updates"), ((1,), 0.0))
 
-    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
+    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: object) -> list[Tensor]:
         total, closed_total, count, closed_count, steps = slots
         total, count, steps = total + weight.astype(total.dtype), count + 1, steps + 1
         length = (steps.astype("float64") * self.average_window).floor().clip(max=self.max_average_window)
@@ -80,7 +80,7 @@ class ModelAverage(Optimizer):
         return self._slots.of(parameter, lambda: self._slot_starts(parameter, {}), False)[1:5]
 
     @contextlib.contextmanager
-    def apply(self, executor: Any = None, need_restore: bool = True) -> Iterator[None]:
+    def apply(self, executor: object = None, need_restore: bool = True) -> Iterator[None]:
         """Give the parameters their means for the block, or with `need_restore=False` until `restore`."""
         self._backup = [(each, each.detach().clone()) for each in self._parameter_list or ()]
         for parameter, _ in self._backup:
@@ -93,7 +93,7 @@ class ModelAverage(Optimizer):
             if need_restore:
                 self.restore()
 
-    def restore(self, executor: Any = None) -> None:
+    def restore(self, executor: object = None) -> None:
         """Give the parameters the values that they had before `apply`."""
         for parameter, value in self._backup:
             parameter.set_value(value)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
@@ -13,7 +14,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.annotations import Nest
 from dualmode.foundation.errors import CaptureError
 from dualmode.nn import functional as F
-from dualmode.nn.layer.rnn import choose_rows, stack_steps, swap_batch_and_time
+from dualmode.nn.layer.rnn import Cell, choose_rows, stack_steps, swap_batch_and_time
 from dualmode.tensor import arange, full, stack, where, zeros_like
 from dualmode.tensor.array import create_array
 
@@ -27,7 +28,7 @@ class Decoder:
         """The first inputs, the first states, and which sequences are finished."""
         raise NotImplementedError(f"{type(self).__name__} needs an initialize method.")
 
-    def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Tensor]:
+    def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: object) -> tuple[Any, Any, Any, Tensor]:
         """The outputs, the next states, the next inputs, and which sequences are finished."""
         raise NotImplementedError(f"{type(self).__name__} needs a step method.")
 
@@ -63,12 +64,12 @@ class BeamSearchDecoder(Decoder):
 
     def __init__(
         self,
-        cell: Any,
+        cell: Cell,
         start_token: int,
         end_token: int,
         beam_size: int,
-        embedding_fn: Callable[..., Any] | None = None,
-        output_fn: Callable[..., Any] | None = None,
+        embedding_fn: Callable[[Tensor], Nest[Tensor]] | None = None,
+        output_fn: Callable[..., Tensor] | None = None,
     ) -> None:
         if beam_size < 1:
             raise ValueError(f"beam_size must be positive, not {beam_size}.")
@@ -95,13 +96,13 @@ class BeamSearchDecoder(Decoder):
         only_end = (arange(probs.shape[-1]) != self.end_token).astype(probs.dtype) * -self.kinf
         return where(finished.unsqueeze(-1), only_end, probs)
 
-    def _gather(self, x: Tensor, indices: Tensor, batch_size: Any) -> Tensor:
+    def _gather(self, x: Tensor, indices: Tensor, batch_size: IntLike) -> Tensor:
         return x[arange(indices.shape[0]).unsqueeze(1), indices]
 
-    def _embedded(self, ids: Tensor) -> Any:
+    def _embedded(self, ids: Tensor) -> Nest[Tensor]:
         return ids if self.embedding_fn is None else self.embedding_fn(ids)
 
-    def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Tensor]:
+    def initialize(self, initial_cell_states: Nest[Tensor] | None) -> tuple[Any, Any, Tensor]:
         if initial_cell_states is None:
             raise ValueError("Beam search takes its batch size from the cell's first states. Pass them as inits.")
         self.batch_size = nests.leaves(initial_cell_states)[0].shape[0]
@@ -113,8 +114,8 @@ class BeamSearchDecoder(Decoder):
         return inputs, self.StateWrapper(states, log_probs, finished, full(sizes, 0, "int64")), finished
 
     def _beam_search_step(
-        self, time: Tensor, logits: Tensor, next_cell_states: Any, beam_state: Any
-    ) -> tuple[Any, Any]:
+        self, time: Tensor, logits: Tensor, next_cell_states: Nest[Tensor], beam_state: StateWrapper
+    ) -> tuple[OutputWrapper, StateWrapper]:
         self.vocab_size = logits.shape[-1]
         totals = self._mask_probs(F.log_softmax(logits), beam_state.finished) + beam_state.log_probs.unsqueeze(-1)
         scores, best = totals.flatten(1).topk(self.beam_size)
@@ -125,7 +126,7 @@ class BeamSearchDecoder(Decoder):
         new = self.StateWrapper(states, scores, finished | (ids == self.end_token), lengths)
         return self.OutputWrapper(scores, ids, parents), new
 
-    def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Tensor]:
+    def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: object) -> tuple[Any, Any, Any, Tensor]:
         results = self.cell(*nests.map_leaves(self._merge_batch_beams, (inputs, states.cell_states)), **kwargs)
         outputs, cell_states = nests.map_leaves(self._split_batch_beams, results)
         logits = outputs if self.output_fn is None else self.output_fn(outputs)
@@ -240,13 +241,13 @@ def decode(
 
 def dynamic_decode(
     decoder: Decoder,
-    inits: Any = None,
+    inits: object = None,
     max_step_num: int | None = None,
     output_time_major: bool = False,
     impute_finished: bool = False,
     is_test: bool = False,
     return_length: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> tuple[Any, ...]:
     """Step `decoder` until every sequence is finished, or through step `max_step_num`, counted from 0.
 

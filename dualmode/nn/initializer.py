@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dualmode.core import aliasing
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import state, using
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, host_array
@@ -39,11 +40,11 @@ class Initializer:
     A subclass writes `forward(var, block)`, which changes `var` in place.
     """
 
-    def __call__(self, param: Tensor, block: Any = None) -> None:
+    def __call__(self, param: Tensor, block: object = None) -> None:
         with state.mode.setup() if param.persistable else using(), using(grad_enabled=False, autocast=None):
             self.forward(param, block)
 
-    def forward(self, var: Tensor, block: Any = None) -> None:
+    def forward(self, var: Tensor, block: object = None) -> None:
         aliasing.store(var, self._value(tuple(var._value.aval.shape), dtype_of(var).name))
 
     def _value(self, shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -73,7 +74,7 @@ class Constant(Initializer):
 class Assign(Initializer):
     """Given values."""
 
-    def __init__(self, value: Any, name: str | None = None) -> None:
+    def __init__(self, value: TensorLike, name: str | None = None) -> None:
         self._array = np.array(value)
 
     def _value(self, shape: tuple[int, ...], dtype: str) -> Tensor:
@@ -138,9 +139,9 @@ class TruncatedNormal(Initializer):
     Examples:
         >>> import dualmode as paddle
         >>> weight = paddle.zeros([100, 100])
-        >>> paddle.nn.initializer.TruncatedNormal(a=-0.5, b=1.0)(weight)
-        >>> round(weight.min().item(), 1), round(weight.max().item(), 1)
-        (-0.5, 1.0)
+        >>> paddle.nn.initializer.TruncatedNormal(std=0.02)(weight)  # the bounds are 100 deviations away
+        >>> round(weight.std().item(), 2), bool(weight.max() > 0.04)
+        (0.02, True)
     """
 
     def __init__(

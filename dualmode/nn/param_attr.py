@@ -6,8 +6,8 @@ import contextlib
 import functools
 import math
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dualmode.core import aliasing
 from dualmode.core.context import state, using
@@ -19,6 +19,9 @@ from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.errors import NoValueError
 from dualmode.ir.graph import Aval
 from dualmode.nn.initializer import Assign, Constant, Initializer, XavierUniform, global_initializers
+
+if TYPE_CHECKING:
+    from dualmode.regularizer import WeightDecayRegularizer
 
 
 class ParamAttr:
@@ -46,7 +49,7 @@ class ParamAttr:
         name: str | None = None,
         initializer: Initializer | None = None,
         learning_rate: float = 1.0,
-        regularizer: Any = None,
+        regularizer: WeightDecayRegularizer | None = None,
         trainable: bool = True,
         do_model_average: bool | None = True,
         need_clip: bool = True,
@@ -56,7 +59,7 @@ class ParamAttr:
         self.do_model_average, self.need_clip = do_model_average, need_clip
 
     @staticmethod
-    def _to_attr(arg: Any) -> Any:
+    def _to_attr(arg: AttrLike | Sequence[AttrLike]) -> Any:
         """A ParamAttr from any short form: a name, an initializer, None or True. False stays, as "no parameter"."""
         if arg is False or isinstance(arg, ParamAttr):
             return arg
@@ -69,6 +72,12 @@ class ParamAttr:
         raise TypeError(f"Expected a ParamAttr, a name, an initializer or False, not a {type(arg).__name__}.")
 
 
+#: A ParamAttr or a short form of one: a name, an initializer, None for the defaults, or False for no parameter.
+AttrLike: TypeAlias = ParamAttr | str | Initializer | bool | None
+#: An initializer, or a function that fills a tensor in place.
+Fill: TypeAlias = Callable[[Tensor], object]
+
+
 class WeightNormParamAttr(ParamAttr):
     """In a Program, makes a weight of a direction `<name>_v` and a length `<name>_g` for each slice along `dim`."""
 
@@ -78,7 +87,7 @@ class WeightNormParamAttr(ParamAttr):
         name: str | None = None,
         initializer: Initializer | None = None,
         learning_rate: float = 1.0,
-        regularizer: Any = None,
+        regularizer: WeightDecayRegularizer | None = None,
         trainable: bool = True,
         do_model_average: bool | None = False,
         need_clip: bool = True,
@@ -102,18 +111,20 @@ class LazyGuard(contextlib.ContextDecorator):
     def __enter__(self) -> None:
         LazyGuard._depth += 1
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         LazyGuard._depth -= 1
 
 
-def _initialize(initializer: Any, tensor: Tensor) -> None:
+def _initialize(initializer: Fill, tensor: Tensor) -> None:
     with state.mode.setup(), state.mode.apart(), using(grad_enabled=False, autocast=None):
         if type(initializer).__module__ != Initializer.__module__:
             Constant()(tensor)  # a user's own code may read the tensor, or write only part of it
         initializer(tensor, None) if isinstance(initializer, Initializer) else initializer(tensor)
 
 
-def create_state(name: str, shape: Sequence[int], dtype: DTypeLike | None, initializer: Any, handle: Any = None) -> Any:
+def create_state(
+    name: str, shape: Sequence[int], dtype: DTypeLike | None, initializer: Fill, handle: Any = None
+) -> Any:
     """A named tensor that outlives a run: made now in eager mode, and by the startup program in static mode."""
     sizes = tuple(int(size) for size in shape)
     if any(size < 0 for size in sizes):
@@ -131,7 +142,12 @@ def create_state(name: str, shape: Sequence[int], dtype: DTypeLike | None, initi
 
 
 def new_parameter(
-    stem: str, shape: Sequence[int], dtype: DTypeLike | None, attr: Any, is_bias: bool, default_initializer: Any
+    stem: str,
+    shape: Sequence[int],
+    dtype: DTypeLike | None,
+    attr: AttrLike,
+    is_bias: bool,
+    default_initializer: Fill | None,
 ) -> Any:
     """A Parameter named `<stem>.w_<n>` or `<stem>.b_<n>` unless `attr` names it. None if `attr` is False."""
     attr = ParamAttr._to_attr(attr)
@@ -145,7 +161,9 @@ def new_parameter(
     return make(name, shape, dtype, attr, initializer)
 
 
-def _normalised_weight(name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: Any, initializer: Any) -> Any:
+def _normalised_weight(
+    name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: WeightNormParamAttr, initializer: Fill
+) -> Tensor:
     if not state.mode.reads_stop_gradient_late:
         raise RuntimeError("WeightNormParamAttr is for Programs. In eager mode, use nn.utils.weight_norm(layer).")
     if attr.dim is not None and not -len(shape) <= attr.dim < len(shape):
@@ -161,7 +179,9 @@ def _normalised_weight(name: str, shape: Sequence[int], dtype: DTypeLike | None,
     return direction * (length / norm(direction))
 
 
-def _parameter(name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: Any, initializer: Any) -> Any:
+def _parameter(
+    name: str, shape: Sequence[int], dtype: DTypeLike | None, attr: ParamAttr, initializer: Fill
+) -> Parameter:
     parameter: Any = wrap(None, Edge(), Parameter)
     parameter.trainable, parameter.regularizer, parameter.need_clip = attr.trainable, attr.regularizer, attr.need_clip
     parameter.optimize_attr, parameter.do_model_average = {"learning_rate": attr.learning_rate}, attr.do_model_average
@@ -177,7 +197,7 @@ def create_parameter(
     shape: Sequence[int],
     dtype: DTypeLike,
     name: str | None = None,
-    attr: Any = None,
+    attr: AttrLike = None,
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Tensor:

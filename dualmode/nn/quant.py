@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode import tensor
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.refusals import refused
@@ -36,7 +34,7 @@ class FloatFunctionalLayer(Layer):
 class Stub(Layer):
     """Marks a place for an observer, and returns its input."""
 
-    def __init__(self, observer: Any = None) -> None:
+    def __init__(self, observer: object = None) -> None:
         super().__init__()
         self._observer = observer
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode import tensor as T
@@ -17,7 +17,7 @@ from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import Layer
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import Step, cell_step, run_steps, swap_batch_and_time
-from dualmode.nn.param_attr import new_parameter
+from dualmode.nn.param_attr import AttrLike, Fill, new_parameter
 from dualmode.ops import recurrence
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "lstm", "rnn"]
@@ -30,8 +30,8 @@ class _Unit(Layer):
         self,
         name_scope: str,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         gate_activation: Activation = None,
         activation: Activation = None,
         dtype: DTypeLike = "float32",
@@ -73,8 +73,8 @@ class BasicLSTMUnit(_Unit):
         self,
         name_scope: str,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         gate_activation: Activation = None,
         activation: Activation = None,
         forget_bias: float = 1.0,
@@ -93,7 +93,7 @@ class BasicLSTMUnit(_Unit):
         return squash(cell) * gate(out), cell
 
 
-def _is_shape(value: Any) -> bool:
+def _is_shape(value: object) -> bool:
     return isinstance(value, (list, tuple)) and all(isinstance(size, int) for size in value)
 
 
@@ -103,7 +103,7 @@ class RNNCell:
     def call(self, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any]:
         raise NotImplementedError(f"{type(self).__name__} needs a call method.")
 
-    def __call__(self, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any]:
+    def __call__(self, inputs: Nest[Tensor], states: Nest[Tensor], **kwargs: object) -> tuple[Any, Any]:
         return self.call(inputs, states, **kwargs)
 
     @property
@@ -116,14 +116,19 @@ class RNNCell:
         raise NotImplementedError(f"{type(self).__name__} has no state_dtype.")
 
     def get_initial_states(
-        self, batch_ref: Any, shape: Any = None, dtype: Any = "float32", init_value: float = 0, batch_dim_idx: int = 0
+        self,
+        batch_ref: Nest[Tensor],
+        shape: Nest[int] | None = None,
+        dtype: Nest[DTypeLike] | None = "float32",
+        init_value: float = 0,
+        batch_dim_idx: int = 0,
     ) -> Any:
         """States full of `init_value`, with the batch size of `batch_ref`."""
         rows = size_of(nests.leaves(batch_ref)[0], batch_dim_idx)
         kinds = iter(nests.leaves(self.state_dtype if dtype is None else dtype))
         kind = None
 
-        def filled(sizes: Any) -> Tensor:
+        def filled(sizes: Sequence[int]) -> Tensor:
             nonlocal kind
             kind = next(kinds, kind)
             return T.full([rows, *(sizes[1:] if sizes[0] == -1 else sizes)], init_value, kind)
@@ -137,8 +142,8 @@ class GRUCell(RNNCell):
     def __init__(
         self,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         gate_activation: Activation = None,
         activation: Activation = None,
         dtype: DTypeLike = "float32",
@@ -152,7 +157,7 @@ class GRUCell(RNNCell):
         return hidden, hidden
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> list[int]:
         return [self.hidden_size]
 
 
@@ -162,8 +167,8 @@ class LSTMCell(RNNCell):
     def __init__(
         self,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         gate_activation: Activation = None,
         activation: Activation = None,
         forget_bias: float = 1.0,
@@ -174,12 +179,12 @@ class LSTMCell(RNNCell):
         options = param_attr, bias_attr, gate_activation, activation, forget_bias, dtype
         self.lstm_unit = BasicLSTMUnit(name, hidden_size, *options)
 
-    def call(self, inputs: Tensor, states: Any) -> tuple[Tensor, list[Tensor]]:  # type: ignore[override]
+    def call(self, inputs: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:  # type: ignore[override]
         hidden, cell = self.lstm_unit(inputs, *states)
         return hidden, [hidden, cell]
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> list[list[int]]:
         return [[self.hidden_size], [self.hidden_size]]
 
 
@@ -194,12 +199,12 @@ def scan_steps(
 
 def rnn(
     cell: RNNCell,
-    inputs: Any,
-    initial_states: Any = None,
+    inputs: Nest[Tensor],
+    initial_states: Nest[Tensor] | None = None,
     sequence_length: Tensor | None = None,
     time_major: bool = False,
     is_reverse: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> tuple[Any, Any]:
     """The cell's outputs at each step, and its last states. States stand still past `sequence_length`."""
     if initial_states is None:
@@ -221,7 +226,7 @@ def lstm(
     is_bidirec: bool = False,
     is_test: bool = False,
     name: str | None = None,
-    default_initializer: Any = None,
+    default_initializer: Fill | None = None,
     seed: int = -1,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A stack of LSTMs over [time, batch, size], with cuDNN's one flat parameter: all matrices, then all biases."""

@@ -20,6 +20,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.annotations import Nest
 from dualmode.nn import functional as F
 from dualmode.nn.decode import Advance, BeamSearchDecoder, Decoder, Progress, Rules, decode, decode_by_steps
+from dualmode.nn.layer.rnn import Cell
 from dualmode.ops import beams
 from dualmode.tensor.array import array_write
 
@@ -66,13 +67,13 @@ def _repeat(advance: Advance, progress: Progress, last_step: int | None) -> tupl
 
 def dynamic_decode(
     decoder: Decoder,
-    inits: Any = None,
+    inits: object = None,
     max_step_num: int | None = None,
     output_time_major: bool = False,
     impute_finished: bool = False,
     is_test: bool = False,
     return_length: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> tuple[Any, ...]:
     """Step `decoder` until every sequence is finished, or through step `max_step_num`, counted from 0.
 
@@ -129,15 +130,17 @@ def beam_search_decode(
 class DecodeHelper:
     """How a `BasicDecoder` chooses ids, and finds its next inputs."""
 
-    def initialize(self) -> tuple[Any, Tensor]:
+    def initialize(self) -> tuple[Nest[Tensor], Tensor]:
         """The first inputs, and which sequences are finished."""
         raise NotImplementedError(f"{type(self).__name__} needs an initialize method.")
 
-    def sample(self, time: Tensor, outputs: Any, states: Any) -> Tensor:
+    def sample(self, time: Tensor, outputs: Tensor, states: Nest[Tensor]) -> Tensor:
         """The ids chosen at this step: by default, the likeliest."""
         return T.argmax(outputs, -1)
 
-    def next_inputs(self, time: Tensor, outputs: Any, states: Any, sample_ids: Tensor) -> tuple[Tensor, Any, Any]:
+    def next_inputs(
+        self, time: Tensor, outputs: Tensor, states: Nest[Tensor], sample_ids: Tensor
+    ) -> tuple[Tensor, Nest[Tensor], Nest[Tensor]]:
         """Which sequences are finished, the next inputs and the next states."""
         raise NotImplementedError(f"{type(self).__name__} needs a next_inputs method.")
 
@@ -145,32 +148,36 @@ class DecodeHelper:
 class TrainingHelper(DecodeHelper):
     """Feeds the given inputs, whatever was chosen."""
 
-    def __init__(self, inputs: Any, sequence_length: Tensor, time_major: bool = False) -> None:
+    def __init__(self, inputs: Nest[Tensor], sequence_length: Tensor, time_major: bool = False) -> None:
         self.inputs, self.sequence_length, self.time_major = inputs, sequence_length, time_major
 
-    def _at(self, time: Tensor) -> Any:
+    def _at(self, time: Tensor) -> Nest[Tensor]:
         axis = 0 if self.time_major else 1
         return nests.map_leaves(
             lambda x: T.gather(x, T.minimum(time, size_of(x, axis) - 1), axis).squeeze(axis), self.inputs
         )
 
-    def initialize(self) -> tuple[Any, Tensor]:
+    def initialize(self) -> tuple[Nest[Tensor], Tensor]:
         return self._at(T.zeros([1], "int64")), self.sequence_length == 0
 
-    def next_inputs(self, time: Tensor, outputs: Any, states: Any, sample_ids: Tensor) -> tuple[Tensor, Any, Any]:
+    def next_inputs(
+        self, time: Tensor, outputs: Tensor, states: Nest[Tensor], sample_ids: Tensor
+    ) -> tuple[Tensor, Nest[Tensor], Nest[Tensor]]:
         return self.sequence_length <= time + 1, self._at(time + 1), states
 
 
 class GreedyEmbeddingHelper(DecodeHelper):
     """Feeds the embedding of the likeliest id."""
 
-    def __init__(self, embedding_fn: Callable[[Tensor], Any], start_tokens: Tensor, end_token: int) -> None:
+    def __init__(self, embedding_fn: Callable[[Tensor], Nest[Tensor]], start_tokens: Tensor, end_token: int) -> None:
         self.embedding_fn, self.start_tokens, self.end_token = embedding_fn, start_tokens, end_token
 
-    def initialize(self) -> tuple[Any, Tensor]:
+    def initialize(self) -> tuple[Nest[Tensor], Tensor]:
         return self.embedding_fn(self.start_tokens), T.full([size_of(self.start_tokens)], False, "bool")
 
-    def next_inputs(self, time: Tensor, outputs: Any, states: Any, sample_ids: Tensor) -> tuple[Tensor, Any, Any]:
+    def next_inputs(
+        self, time: Tensor, outputs: Tensor, states: Nest[Tensor], sample_ids: Tensor
+    ) -> tuple[Tensor, Nest[Tensor], Nest[Tensor]]:
         return sample_ids == self.end_token, self.embedding_fn(sample_ids), states
 
 
@@ -179,7 +186,7 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
 
     def __init__(
         self,
-        embedding_fn: Callable[[Tensor], Any],
+        embedding_fn: Callable[[Tensor], Nest[Tensor]],
         start_tokens: Tensor,
         end_token: int,
         softmax_temperature: float | None = None,
@@ -190,7 +197,7 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
         super().__init__(embedding_fn, start_tokens, end_token)
         self.softmax_temperature = softmax_temperature
 
-    def sample(self, time: Tensor, outputs: Any, states: Any) -> Tensor:
+    def sample(self, time: Tensor, outputs: Tensor, states: Nest[Tensor]) -> Tensor:
         return T.multinomial(F.softmax(outputs / (self.softmax_temperature or 1.0))).squeeze(1)
 
 
@@ -201,14 +208,16 @@ class BasicDecoder(Decoder):
         cell_outputs: Any
         sample_ids: Tensor
 
-    def __init__(self, cell: Any, helper: DecodeHelper, output_fn: Callable[..., Any] | None = None) -> None:
+    def __init__(self, cell: Cell, helper: DecodeHelper, output_fn: Callable[..., Tensor] | None = None) -> None:
         self.cell, self.helper, self.output_fn = cell, helper, output_fn
 
-    def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Tensor]:
+    def initialize(self, initial_cell_states: Nest[Tensor]) -> tuple[Nest[Tensor], Nest[Tensor], Tensor]:
         inputs, finished = self.helper.initialize()
         return inputs, initial_cell_states, finished
 
-    def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Tensor]:
+    def step(
+        self, time: Tensor, inputs: Nest[Tensor], states: Nest[Tensor], **kwargs: object
+    ) -> tuple[OutputWrapper, Nest[Tensor], Nest[Tensor], Tensor]:
         outputs, states = self.cell(inputs, states, **kwargs)
         outputs = outputs if self.output_fn is None else self.output_fn(outputs)
         ids = self.helper.sample(time=time, outputs=outputs, states=states)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.tensor import Tensor
 from dualmode.incubate.nn import functional
 from dualmode.nn.layer.layers import Layer
+from dualmode.nn.param_attr import AttrLike
 
 
 class FusedLinear(Layer):
@@ -16,8 +15,8 @@ class FusedLinear(Layer):
         self,
         in_features: int,
         out_features: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         transpose_weight: bool = False,
         name: str | None = None,
     ) -> None:

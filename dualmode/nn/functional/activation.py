@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core.aliasing import overwrite
 from dualmode.core.dispatch import apply
@@ -245,7 +244,7 @@ def _in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """`function_`, which unlike those of `tensor.binding.in_place` is no method of Tensor."""
 
     @functools.wraps(function)
-    def write(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def write(x: Tensor, *args: object, **kwargs: object) -> Tensor:
         return overwrite(x, cast_to(function(snapshot(x), *args, **kwargs), dtype_of(x)))
 
     write.__name__ = write.__qualname__ = f"{function.__name__}_"

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.aliasing import overwrite
+from dualmode.core.annotations import Axes, IntLike
 from dualmode.core.context import using
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import number_attr, sizes_attr
@@ -84,7 +83,7 @@ def embedding_renorm_(x: Tensor, weight: Tensor, max_norm: float, norm_type: flo
         return overwrite(weight, table)
 
 
-def one_hot(x: Tensor, num_classes: Any = -1, name: str | None = None) -> Tensor:
+def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
     """A new last axis of float32 that is 1 at each id. By default, it reaches the largest id.
 
     Args:
@@ -101,7 +100,9 @@ def one_hot(x: Tensor, num_classes: Any = -1, name: str | None = None) -> Tensor
     return apply(embedding_ops.one_hot, x, classes=number_attr(num_classes))
 
 
-def sequence_mask(x: Tensor, maxlen: Any = None, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
+def sequence_mask(
+    x: Tensor, maxlen: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
+) -> Tensor:
     """A new last axis that is 1 at the first `x` positions. By default, it is as long as the largest `x`."""
     width = x.max().astype("int64") if maxlen is None else number_attr(maxlen)
     return apply(embedding_ops.sequence_mask, x, width=width, dtype=dtype_name(dtype))
@@ -115,7 +116,7 @@ def label_smooth(
     return (1 - epsilon) * label + (epsilon / label.shape[-1] if prior_dist is None else epsilon * prior_dist.flatten())
 
 
-def _check_probability(value: Any, name: str = "p") -> None:
+def _check_probability(value: float, name: str = "p") -> None:
     if is_fixed(value) and not 0 <= value <= 1:
         raise ValueError(f"{name} must be between 0 and 1, not {value}.")
 
@@ -123,7 +124,7 @@ def _check_probability(value: Any, name: str = "p") -> None:
 def dropout(
     x: Tensor,
     p: float = 0.5,
-    axis: Any = None,
+    axis: Axes | None = None,
     training: bool = True,
     inplace: bool | str = False,
     mode: str = "upscale_in_train",

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.foundation.sites import warn_at_user_line
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.functional.windows import is_channels_last, padding_attr, per_axis, positive_per_axis
 from dualmode.ops import convolution
 
@@ -18,12 +18,12 @@ def convolve(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    stride: Ints,
+    padding: PaddingLike,
+    dilation: Ints,
     groups: int,
     data_format: str,
-    transposed: tuple[Any, Any] | None = None,
+    transposed: tuple[Ints, Sizes | None] | None = None,
 ) -> Tensor:
     """Convolution over `count` axes. `transposed` is the `(output_padding, output_size)` of a transposed one."""
     if weight.ndim != count + 2:
@@ -56,9 +56,9 @@ def conv1d(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NCL",
     name: str | None = None,
@@ -71,12 +71,12 @@ def conv1d_transpose(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    output_padding: Ints = 0,
     groups: int = 1,
-    dilation: Any = 1,
-    output_size: Any = None,
+    dilation: Ints = 1,
+    output_size: Sizes | None = None,
     data_format: str = "NCL",
     name: str | None = None,
 ) -> Tensor:
@@ -88,9 +88,9 @@ def conv2d(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NCHW",
     name: str | None = None,
@@ -103,12 +103,12 @@ def conv2d_transpose(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
-    dilation: Any = 1,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    output_padding: Ints = 0,
+    dilation: Ints = 1,
     groups: int = 1,
-    output_size: Any = None,
+    output_size: Sizes | None = None,
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
@@ -120,9 +120,9 @@ def conv3d(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NCDHW",
     name: str | None = None,
@@ -135,12 +135,12 @@ def conv3d_transpose(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
+    stride: Ints = 1,
+    padding: PaddingLike = 0,
+    output_padding: Ints = 0,
     groups: int = 1,
-    dilation: Any = 1,
-    output_size: Any = None,
+    dilation: Ints = 1,
+    output_size: Sizes | None = None,
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from dualmode import tensor as T
+from dualmode.core.annotations import TensorOrNumber
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.nn.functional import activation
@@ -28,7 +28,7 @@ def rounded_in_packets(x: Tensor) -> Tensor:
     return T.where(positions <= count // packet * packet, T.round(x), rounded_away(x))
 
 
-def range_in(dtype: str, start: Any, end: Any, step: Any) -> Tensor:
+def range_in(dtype: str, start: TensorOrNumber, end: TensorOrNumber, step: TensorOrNumber) -> Tensor:
     """`arange`, with the count worked out in the result's dtype."""
     if all(isinstance(each, (int, float)) for each in (start, end, step)) and np.array(step).astype(dtype):
         first, last, stride = np.array([start, end, step]).astype(dtypes.numpy_dtype(dtype))

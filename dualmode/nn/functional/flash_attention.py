@@ -27,7 +27,7 @@ def _suits_fusing(*tensors: Tensor) -> bool:
     return is_half and len(batches) < 2 and is_fixed(*(size for each in tensors for size in each.shape[2:]))
 
 
-def _with_heads(x: Tensor, heads: Any) -> Tensor:
+def _with_heads(x: Tensor, heads: int) -> Tensor:
     """Each head repeated for its group of queries."""
     if is_fixed(heads, x.shape[2]) and x.shape[2] != heads:
         if heads % x.shape[2]:
@@ -36,7 +36,7 @@ def _with_heads(x: Tensor, heads: Any) -> Tensor:
     return x
 
 
-def _by_head(x: Tensor, heads: Any) -> Tensor:
+def _by_head(x: Tensor, heads: int) -> Tensor:
     return _with_heads(x, heads).transpose([0, 2, 1, 3])
 
 
@@ -45,7 +45,7 @@ def _attend(
     key: Tensor,
     value: Tensor,
     mask: Tensor | None,
-    lead: Any,
+    lead: int | None,
     scale: float | None,
     dropout: float,
     gives_weights: bool = False,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.nn.functional.activation import log_sigmoid, log_softmax
@@ -46,7 +45,7 @@ def hsigmoid_loss(
 
 
 def adaptive_log_probs(
-    input: Tensor, head_weight: Tensor, tail_weights: Sequence[Any], head_bias: Tensor | None
+    input: Tensor, head_weight: Tensor, tail_weights: Sequence[Sequence[Tensor]], head_bias: Tensor | None
 ) -> Tensor:
     """The last columns of the head choose a cluster, and that cluster's two matrices choose within it."""
     head = log_softmax(linear(input, head_weight, head_bias))
@@ -62,7 +61,7 @@ def adaptive_log_softmax_with_loss(
     input: Tensor,
     label: Tensor,
     head_weight: Tensor,
-    tail_weights: Sequence[Any],
+    tail_weights: Sequence[Sequence[Tensor]],
     cutoffs: Sequence[int],
     head_bias: Tensor | None = None,
     name: str | None = None,
@@ -80,7 +79,9 @@ def adaptive_log_softmax_with_loss(
     return -losses.reshape(label.shape), losses.mean()
 
 
-def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group: Any = None) -> tuple[Tensor, Tensor]:
+def class_center_sample(
+    label: Tensor, num_classes: int, num_samples: int, group: object = None
+) -> tuple[Tensor, Tensor]:
     """Every class in `label`, then random others up to `num_samples`. Returns the labels' places in those, and them."""
     if group:
         raise NotImplementedError("class_center_sample works on one device. Pass group=None.")

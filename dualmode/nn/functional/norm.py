@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.aliasing import overwrite
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints
 from dualmode.nn.functional.distance import length
 from dualmode.nn.functional.windows import is_channels_last
 from dualmode.ops import normalization
@@ -46,13 +45,13 @@ def batch_norm(
     )
 
 
-def _normalized(op: Op, x: Tensor, weight: Tensor | None, bias: Tensor | None, **attrs: Any) -> Tensor:
+def _normalized(op: Op, x: Tensor, weight: Tensor | None, bias: Tensor | None, **attrs: object) -> Tensor:
     return apply(op, x, *[part for part in (weight, bias) if part is not None], scaled=weight is not None, **attrs)
 
 
 def layer_norm(
     x: Tensor,
-    normalized_shape: Any,
+    normalized_shape: Ints,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     epsilon: float = 1e-5,
@@ -64,7 +63,7 @@ def layer_norm(
 
 
 def rms_norm(
-    input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float = 1e-5, name: str | None = None
+    input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float = 1e-5, name: str | None = None
 ) -> Tensor:
     """Unit mean square over the last axes, whose sizes are `normalized_shape`."""
     shape = sizes_attr(normalized_shape)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from dualmode.core.annotations import TensorOrNumber
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand, sizes_attr
 from dualmode.core.tensor import Tensor
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.functional.windows import is_channels_last
 from dualmode.ops import padding as kernels
 
@@ -15,9 +15,9 @@ __all__ = ["pad", "zeropad2d"]
 
 def pad(
     x: Tensor,
-    pad: Any,
+    pad: Sizes,
     mode: str = "constant",
-    value: Any = 0.0,
+    value: TensorOrNumber | None = 0.0,
     data_format: str | None = None,
     pad_from_left_axis: bool = True,
     name: str | None = None,
@@ -56,6 +56,6 @@ def pad(
     return apply(kernels.pad, x, operand(0 if value is None else value, dtype), amounts=tuple(pairs), mode=mode)
 
 
-def zeropad2d(x: Tensor, padding: Any, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def zeropad2d(x: Tensor, padding: Sizes, data_format: str = "NCHW", name: str | None = None) -> Tensor:
     """Surround an image with zeros: [left, right, top, bottom]."""
     return pad(x, padding, data_format=data_format)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import operand, sizes_attr
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.foundation.dtypes import numpy_dtype
+from dualmode.nn.annotations import PooledSizes, Sizes
 from dualmode.nn.functional.windows import is_channels_last, padding_attr, per_axis, positive_per_axis
 from dualmode.ops import pooling
 from dualmode.tensor.random import rand
@@ -36,7 +39,9 @@ __all__ = [
 ]
 
 
-def _window_attrs(count: int, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool, data_format: str) -> Any:
+def _window_attrs(
+    count: int, kernel_size: Ints, stride: Ints | None, padding: PaddingLike, ceil_mode: bool, data_format: str
+) -> dict[str, Any]:
     channels_last = is_channels_last(data_format)
     if ceil_mode and isinstance(padding, str) and padding.upper() == "VALID":
         raise ValueError("padding='VALID' drops partial windows and ceil_mode keeps them. Choose one.")
@@ -49,7 +54,7 @@ def _window_attrs(count: int, kernel_size: Any, stride: Any, padding: Any, ceil_
     }
 
 
-def _max_pool(x: Tensor, attrs: Any, return_mask: bool) -> Any:
+def _max_pool(x: Tensor, attrs: dict[str, object], return_mask: bool) -> Any:
     if not return_mask:
         return apply(pooling.max_pool, x, **attrs)
     if attrs.pop("channels_last"):
@@ -57,13 +62,13 @@ def _max_pool(x: Tensor, attrs: Any, return_mask: bool) -> Any:
     return tuple(apply_many(pooling.max_pool_with_mask, x, **attrs))
 
 
-def _avg_pool(x: Tensor, attrs: Any, exclusive: bool, divisor: float | None) -> Tensor:
+def _avg_pool(x: Tensor, attrs: Mapping[str, object], exclusive: bool, divisor: float | None) -> Tensor:
     if divisor is not None and divisor <= 0:
         raise ValueError(f"divisor_override must be positive, not {divisor}.")
     return apply(pooling.avg_pool, x, **attrs, exclusive=bool(exclusive), divisor=divisor)
 
 
-def _lp_pool(x: Tensor, norm_type: float, attrs: Any) -> Tensor:
+def _lp_pool(x: Tensor, norm_type: float, attrs: dict[str, object]) -> Tensor:
     if norm_type == 0:
         raise ValueError("norm_type cannot be 0.")
     if norm_type == math.inf:
@@ -76,7 +81,7 @@ def _lp_pool(x: Tensor, norm_type: float, attrs: Any) -> Tensor:
 
 
 def _fractional_max_pool(
-    count: int, x: Tensor, sizes: Any, kernel_size: Any, phase: float | None, return_mask: bool
+    count: int, x: Tensor, sizes: PooledSizes, kernel_size: Ints | None, phase: float | None, return_mask: bool
 ) -> Any:
     if phase is not None and not 0 < phase < 1:
         raise ValueError(f"random_u must be between 0 and 1, not {phase}.")
@@ -86,18 +91,18 @@ def _fractional_max_pool(
     return (y, mask) if return_mask else y
 
 
-def _adaptive_avg_pool(count: int, x: Tensor, output_size: Any, data_format: str) -> Tensor:
+def _adaptive_avg_pool(count: int, x: Tensor, output_size: PooledSizes, data_format: str) -> Tensor:
     return apply(
         pooling.adaptive_avg_pool, x, sizes=per_axis(output_size, count), channels_last=is_channels_last(data_format)
     )
 
 
-def _adaptive_max_pool(count: int, x: Tensor, output_size: Any, return_mask: bool) -> Any:
+def _adaptive_max_pool(count: int, x: Tensor, output_size: PooledSizes, return_mask: bool) -> Any:
     values, mask = apply_many(pooling.adaptive_max_pool, x, sizes=per_axis(output_size, count))
     return (values, mask) if return_mask else values
 
 
-def _max_unpool(x: Tensor, indices: Tensor, attrs: Any, output_size: Any) -> Tensor:
+def _max_unpool(x: Tensor, indices: Tensor, attrs: Any, output_size: Sizes | None) -> Tensor:
     if attrs["channels_last"] or isinstance(attrs["padding"], str):
         raise ValueError("Unpooling needs a data_format with channels first, and padding given as numbers.")
     count, sizes = len(attrs["window"]), None if output_size is None else sizes_attr(output_size)
@@ -110,9 +115,9 @@ def _max_unpool(x: Tensor, indices: Tensor, attrs: Any, output_size: Any) -> Ten
 
 def max_pool1d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     name: str | None = None,
@@ -123,9 +128,9 @@ def max_pool1d(
 
 def avg_pool1d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     exclusive: bool = True,
     ceil_mode: bool = False,
     name: str | None = None,
@@ -134,12 +139,12 @@ def avg_pool1d(
     return _avg_pool(x, _window_attrs(1, kernel_size, stride, padding, ceil_mode, "NCL"), exclusive, None)
 
 
-def adaptive_avg_pool1d(x: Tensor, output_size: Any, name: str | None = None) -> Tensor:
+def adaptive_avg_pool1d(x: Tensor, output_size: PooledSizes, name: str | None = None) -> Tensor:
     """The means of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_avg_pool(1, x, output_size, "NCL")
 
 
-def adaptive_max_pool1d(x: Tensor, output_size: Any, return_mask: bool = False, name: str | None = None) -> Any:
+def adaptive_max_pool1d(x: Tensor, output_size: PooledSizes, return_mask: bool = False, name: str | None = None) -> Any:
     """The largest values of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_max_pool(1, x, output_size, return_mask)
 
@@ -147,11 +152,11 @@ def adaptive_max_pool1d(x: Tensor, output_size: Any, return_mask: bool = False, 
 def max_unpool1d(
     x: Tensor,
     indices: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     data_format: str = "NCL",
-    output_size: Any = None,
+    output_size: Sizes | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Put values back where `max_pool1d` found them, among zeros."""
@@ -160,9 +165,9 @@ def max_unpool1d(
 
 def max_pool2d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
@@ -174,9 +179,9 @@ def max_pool2d(
 
 def avg_pool2d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
     divisor_override: float | None = None,
@@ -189,12 +194,14 @@ def avg_pool2d(
     )
 
 
-def adaptive_avg_pool2d(x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def adaptive_avg_pool2d(
+    x: Tensor, output_size: PooledSizes, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
     """The means of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_avg_pool(2, x, output_size, data_format)
 
 
-def adaptive_max_pool2d(x: Tensor, output_size: Any, return_mask: bool = False, name: str | None = None) -> Any:
+def adaptive_max_pool2d(x: Tensor, output_size: PooledSizes, return_mask: bool = False, name: str | None = None) -> Any:
     """The largest values of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_max_pool(2, x, output_size, return_mask)
 
@@ -202,11 +209,11 @@ def adaptive_max_pool2d(x: Tensor, output_size: Any, return_mask: bool = False, 
 def max_unpool2d(
     x: Tensor,
     indices: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     data_format: str = "NCHW",
-    output_size: Any = None,
+    output_size: Sizes | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Put values back where `max_pool2d` found them, among zeros."""
@@ -215,9 +222,9 @@ def max_unpool2d(
 
 def max_pool3d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
@@ -229,9 +236,9 @@ def max_pool3d(
 
 def avg_pool3d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
     divisor_override: float | None = None,
@@ -244,12 +251,14 @@ def avg_pool3d(
     )
 
 
-def adaptive_avg_pool3d(x: Tensor, output_size: Any, data_format: str = "NCDHW", name: str | None = None) -> Tensor:
+def adaptive_avg_pool3d(
+    x: Tensor, output_size: PooledSizes, data_format: str = "NCDHW", name: str | None = None
+) -> Tensor:
     """The means of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_avg_pool(3, x, output_size, data_format)
 
 
-def adaptive_max_pool3d(x: Tensor, output_size: Any, return_mask: bool = False, name: str | None = None) -> Any:
+def adaptive_max_pool3d(x: Tensor, output_size: PooledSizes, return_mask: bool = False, name: str | None = None) -> Any:
     """The largest values of windows chosen to give `output_size`, in which None keeps a size."""
     return _adaptive_max_pool(3, x, output_size, return_mask)
 
@@ -257,11 +266,11 @@ def adaptive_max_pool3d(x: Tensor, output_size: Any, return_mask: bool = False, 
 def max_unpool3d(
     x: Tensor,
     indices: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     data_format: str = "NCDHW",
-    output_size: Any = None,
+    output_size: Sizes | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Put values back where `max_pool3d` found them, among zeros."""
@@ -271,9 +280,9 @@ def max_unpool3d(
 def lp_pool1d(
     x: Tensor,
     norm_type: float,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     ceil_mode: bool = False,
     data_format: str = "NCL",
     name: str | None = None,
@@ -285,9 +294,9 @@ def lp_pool1d(
 def lp_pool2d(
     x: Tensor,
     norm_type: float,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: PaddingLike = 0,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
@@ -298,8 +307,8 @@ def lp_pool2d(
 
 def fractional_max_pool2d(
     x: Tensor,
-    output_size: Any,
-    kernel_size: Any = None,
+    output_size: PooledSizes,
+    kernel_size: Ints | None = None,
     random_u: float | None = None,
     return_mask: bool = False,
     name: str | None = None,
@@ -310,8 +319,8 @@ def fractional_max_pool2d(
 
 def fractional_max_pool3d(
     x: Tensor,
-    output_size: Any,
-    kernel_size: Any = None,
+    output_size: PooledSizes,
+    kernel_size: Ints | None = None,
     random_u: float | None = None,
     return_mask: bool = False,
     name: str | None = None,

@@ -9,6 +9,8 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.functional.padding import pad
 from dualmode.nn.functional.windows import is_channels_last, per_axis, positive_per_axis
 from dualmode.ops import patches
@@ -17,7 +19,7 @@ from dualmode.tensor import concat
 __all__ = ["channel_shuffle", "fold", "pixel_shuffle", "pixel_unshuffle", "temporal_shift", "unfold"]
 
 
-def _patch_attrs(kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> dict[str, Any]:
+def _patch_attrs(kernel_sizes: Ints, strides: Ints, paddings: Ints, dilations: Ints) -> dict[str, Any]:
     flat = sizes_attr(paddings)
     top, left, bottom, right = flat if len(flat) == 4 else per_axis(flat, 2) * 2
     return {
@@ -29,7 +31,7 @@ def _patch_attrs(kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any)
 
 
 def unfold(
-    x: Tensor, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1, name: str | None = None
+    x: Tensor, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1, name: str | None = None
 ) -> Tensor:
     """An image's windows as columns: [N, C * window area, windows]. Four paddings are top, left, bottom, right."""
     return apply(patches.image_to_columns, x, **_patch_attrs(kernel_sizes, strides, paddings, dilations))
@@ -37,11 +39,11 @@ def unfold(
 
 def fold(
     x: Tensor,
-    output_sizes: Any,
-    kernel_sizes: Any,
-    strides: Any = 1,
-    paddings: Any = 0,
-    dilations: Any = 1,
+    output_sizes: Sizes,
+    kernel_sizes: Ints,
+    strides: Ints = 1,
+    paddings: Ints = 0,
+    dilations: Ints = 1,
     name: str | None = None,
 ) -> Tensor:
     """Put columns back where `unfold` took them from, adding those that overlap."""
@@ -59,7 +61,7 @@ def _in_format(x: Tensor, data_format: str) -> Tensor:
     return x.transpose([0, 2, 3, 1]) if is_channels_last(data_format) else x
 
 
-def _divided(size: Any, factor: int, what: str) -> Any:
+def _divided(size: int, factor: int, what: str) -> int:
     if is_fixed(factor) and (factor < 1 or (is_fixed(size) and size % factor)):
         raise ValueError(f"The {what}, {size}, cannot be divided into groups of {factor}.")
     return size // factor

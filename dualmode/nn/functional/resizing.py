@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor
+from dualmode.nn.annotations import Scales, Sizes
 from dualmode.nn.functional.windows import is_channels_last, per_axis
 from dualmode.ops import resizing
 
@@ -24,8 +23,8 @@ _MODES = {
 
 def interpolate(
     x: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Sizes | None = None,
+    scale_factor: Scales | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,
@@ -84,8 +83,8 @@ def interpolate(
 
 def upsample(
     x: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: Sizes | None = None,
+    scale_factor: Scales | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,

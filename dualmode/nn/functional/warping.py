@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from dualmode.core.annotations import ShapeLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import is_fixed
@@ -39,7 +38,7 @@ def grid_sample(
     )
 
 
-def affine_grid(theta: Tensor, out_shape: Any, align_corners: bool = True, name: str | None = None) -> Tensor:
+def affine_grid(theta: Tensor, out_shape: ShapeLike, align_corners: bool = True, name: str | None = None) -> Tensor:
     """The grid with which `grid_sample` applies the matrices `theta`, for a result of `out_shape`."""
     sizes = sizes_attr(out_shape)[2:]
     count = len(sizes)

@@ -6,9 +6,11 @@ from typing import Any
 
 from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import is_fixed
+from dualmode.foundation.annotations import PaddingLike
+from dualmode.nn.annotations import PooledSizes, Scales, Sizes
 
 
-def per_axis(value: Any, count: int) -> tuple[Any, ...]:
+def per_axis(value: PooledSizes | Scales, count: int) -> tuple[Any, ...]:
     """One number for every axis, or one for each."""
     values = sizes_attr(value)
     if len(values) not in (1, count):
@@ -16,7 +18,7 @@ def per_axis(value: Any, count: int) -> tuple[Any, ...]:
     return values * count if len(values) == 1 else values
 
 
-def positive_per_axis(value: Any, count: int, name: str) -> tuple[Any, ...]:
+def positive_per_axis(value: Sizes, count: int, name: str) -> tuple[Any, ...]:
     values = per_axis(value, count)
     if any(is_fixed(each) and each < 1 for each in values):
         raise ValueError(f"{name} must be positive, not {value!r}.")
@@ -29,7 +31,7 @@ def is_channels_last(data_format: str) -> bool:
     return not data_format.startswith("NC")
 
 
-def padding_attr(padding: Any, count: int, channels_last: bool) -> Any:
+def padding_attr(padding: PaddingLike | Sizes, count: int, channels_last: bool) -> Any:
     """ "SAME", or (before, after) for each of `count` spatial axes."""
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
 from dualmode.nn.layer.settings import ShowsSettings
+from dualmode.nn.param_attr import AttrLike
 
 __all__ = [
     "CELU",
@@ -363,7 +363,7 @@ class PReLU(_Activation):
         self,
         num_parameters: int = 1,
         init: float = 0.25,
-        weight_attr: Any = None,
+        weight_attr: AttrLike = None,
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.operands import cast_to, dtype_of, operand
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.nn import functional as F
 from dualmode.nn.layer.common import Linear
 from dualmode.nn.layer.layers import Layer
+from dualmode.nn.param_attr import AttrLike
 from dualmode.tensor.creation import zeros
 from dualmode.tensor.manipulation import concat
 from dualmode.tensor.products import matmul
@@ -17,7 +19,7 @@ from dualmode.tensor.products import matmul
 __all__ = ["MultiHeadAttention"]
 
 
-def additive_mask(attn_mask: Any, dtype: dtypes.DTypeLike) -> Any:
+def additive_mask(attn_mask: TensorLike | None, dtype: dtypes.DTypeLike) -> Any:
     """A mask to add to scores. In a boolean or integer one, False and 0 hide a position."""
     if attn_mask is None:
         return None
@@ -53,8 +55,8 @@ class MultiHeadAttention(Layer):
         kdim: int | None = None,
         vdim: int | None = None,
         need_weights: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
     ) -> None:
         super().__init__()
         if embed_dim <= 0 or num_heads <= 0 or embed_dim % num_heads:
@@ -75,7 +77,9 @@ class MultiHeadAttention(Layer):
         """Keys and values, projected and split into heads."""
         return self._split_heads(self.k_proj(key)), self._split_heads(self.v_proj(value))
 
-    def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
+    def gen_cache(
+        self, key: Tensor, value: Tensor | None = None, type: type[Cache | StaticCache] = Cache
+    ) -> Cache | StaticCache:
         """A `StaticCache` of `key` and `value` projected, or a `Cache`: of them as given, or empty without `value`."""
         if type is MultiHeadAttention.StaticCache:
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
@@ -84,7 +88,9 @@ class MultiHeadAttention(Layer):
         shape = [key.shape[0], self.num_heads, 0, self.head_dim]
         return self.Cache(zeros(shape, key.dtype), zeros(shape, key.dtype))
 
-    def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> tuple[Any, ...]:
+    def _prepare_qkv(
+        self, query: Tensor, key: Tensor, value: Tensor, cache: Cache | StaticCache | None = None
+    ) -> tuple[Any, ...]:
         q = self._split_heads(self.q_proj(query))
         if isinstance(cache, self.StaticCache):
             return q, cache.k, cache.v, cache
@@ -100,7 +106,7 @@ class MultiHeadAttention(Layer):
         key: Tensor | None = None,
         value: Tensor | None = None,
         attn_mask: Tensor | None = None,
-        cache: Any = None,
+        cache: Cache | StaticCache | None = None,
     ) -> Any:
         key, value = (query if each is None else each for each in (key, value))
         q, k, v, *caches = self._prepare_qkv(query, key, value, cache)

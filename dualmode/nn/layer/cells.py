@@ -8,9 +8,11 @@ from typing import Any
 from dualmode.core.dispatch import apply_many
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests
+from dualmode.foundation.annotations import Nest
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn.initializer import Constant, Uniform
 from dualmode.nn.layer.layers import Layer
-from dualmode.nn.param_attr import Untrained
+from dualmode.nn.param_attr import AttrLike, Untrained
 from dualmode.ops import recurrence
 from dualmode.tensor.creation import full
 
@@ -23,7 +25,12 @@ class RNNCellBase(Layer):
     """A cell's `forward(inputs, states)` returns `(outputs, new states)`. A subclass may define `state_shape`."""
 
     def get_initial_states(
-        self, batch_ref: Any, shape: Any = None, dtype: Any = None, init_value: float = 0.0, batch_dim_idx: int = 0
+        self,
+        batch_ref: Nest[Tensor],
+        shape: Nest[int] | None = None,
+        dtype: Nest[DTypeLike] | None = None,
+        init_value: float = 0.0,
+        batch_dim_idx: int = 0,
     ) -> Any:
         """States full of `init_value`, nested like `shape`, with the batch size of `batch_ref`."""
         batch = nests.leaves(batch_ref)[0].shape[batch_dim_idx]
@@ -60,7 +67,9 @@ class KernelCell(RNNCellBase):
 
     _kind: str
 
-    def __init__(self, input_size: int, hidden_size: int, gates: int, attrs: Sequence[Any], proj_size: int = 0) -> None:
+    def __init__(
+        self, input_size: int, hidden_size: int, gates: int, attrs: Sequence[AttrLike], proj_size: int = 0
+    ) -> None:
         super().__init__()
         if hidden_size <= 0:
             raise ValueError(f"hidden_size must be positive, not {hidden_size}.")
@@ -86,7 +95,7 @@ class KernelCell(RNNCellBase):
     def _weights(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._weight_names]
 
-    def _states_from(self, states: Any, inputs: Tensor, batch_axis: int = 0) -> list[Tensor]:
+    def _states_from(self, states: Nest[Tensor] | None, inputs: Tensor, batch_axis: int = 0) -> list[Tensor]:
         if states is None:
             dtype = inputs.dtype if dtypes.is_floating(dtypes.numpy_dtype(inputs.dtype)) else None
             states = self.get_initial_states(inputs, dtype=dtype, batch_dim_idx=batch_axis)
@@ -97,7 +106,7 @@ class KernelCell(RNNCellBase):
             )
         return flat
 
-    def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, inputs: Tensor, states: Nest[Tensor] | None = None) -> tuple[Tensor, Any]:
         operands = *self._states_from(states, inputs), *self._weights()
         new = apply_many(recurrence.recurrent_step, inputs, *operands, cell=self._kind)
         return new[0], as_states(new)
@@ -106,7 +115,7 @@ class KernelCell(RNNCellBase):
         return f"{self.input_size}, {self.hidden_size}" + (", activation=relu" if self._kind == "relu" else "")
 
 
-def as_states(flat: Sequence[Tensor]) -> Any:
+def as_states(flat: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
     return flat[0] if len(flat) == 1 else tuple(flat)
 
 
@@ -118,10 +127,10 @@ class SimpleRNNCell(KernelCell):
         input_size: int,
         hidden_size: int,
         activation: str = "tanh",
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         if activation not in ("tanh", "relu"):
@@ -139,10 +148,10 @@ class LSTMCell(KernelCell):
         self,
         input_size: int,
         hidden_size: int,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         proj_size: int = 0,
         name: str | None = None,
     ) -> None:
@@ -163,10 +172,10 @@ class GRUCell(KernelCell):
         self,
         input_size: int,
         hidden_size: int,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         super().__init__(input_size, hidden_size, 3, (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr))

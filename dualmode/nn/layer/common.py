@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any
+from typing import Any, TypeVar
 
+from dualmode.core.annotations import Axes, ShapeLike
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Assign
 from dualmode.nn.layer.layers import Layer
 from dualmode.nn.layer.settings import ShowsSettings
-from dualmode.nn.param_attr import ParamAttr
+from dualmode.nn.param_attr import AttrLike, ParamAttr
 
 __all__ = [
     "AlphaDropout",
@@ -29,6 +31,8 @@ __all__ = [
     "PairwiseDistance",
     "Unflatten",
 ]
+
+_Input = TypeVar("_Input")
 
 
 class Linear(Layer):
@@ -53,8 +57,8 @@ class Linear(Layer):
         self,
         in_features: int,
         out_features: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         super().__init__()
@@ -83,10 +87,10 @@ class Identity(Layer):
         True
     """
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: _Input) -> _Input:
         return input
 
 
@@ -100,8 +104,8 @@ class Bilinear(ShowsSettings):
         in1_features: int,
         in2_features: int,
         out_features: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         super().__init__()
@@ -146,9 +150,9 @@ class Embedding(Layer):
         sparse: bool = False,
         _weight: Tensor | None = None,
         _freeze: bool = False,
-        device: Any = None,
+        device: PlaceLike | None = None,
         dtype: DTypeLike | None = None,
-        weight_attr: Any = None,
+        weight_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype if _weight is None else _weight.dtype)
@@ -207,7 +211,7 @@ class Dropout(ShowsSettings):
         self,
         p: float = 0.5,
         inplace: bool = False,
-        axis: Any = None,
+        axis: Axes | None = None,
         mode: str = "upscale_in_train",
         name: str | None = None,
     ) -> None:
@@ -297,7 +301,7 @@ class Unflatten(ShowsSettings):
 
     _shown = ("axis", "shape")
 
-    def __init__(self, axis: int, shape: Any, name: str | None = None) -> None:
+    def __init__(self, axis: int, shape: ShapeLike, name: str | None = None) -> None:
         super().__init__()
         self.axis, self.shape, self.name = axis, shape, name
 

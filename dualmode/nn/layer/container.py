@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, ValuesView
-from typing import Any, Self
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Self, overload
 
 from dualmode.core.tensor import Parameter
 from dualmode.nn.layer.layers import Layer
@@ -29,7 +29,7 @@ class _LayerSequence(Layer):
     def __len__(self) -> int:
         return len(self._sub_layers)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Layer]:
         return iter(self._sub_layers.values())
 
     def __setitem__(self, index: int | str, layer: Layer) -> None:
@@ -75,7 +75,11 @@ class Sequential(_LayerSequence):
         for entry in layers:
             self.add_sublayer(*entry) if isinstance(entry, (list, tuple)) else self.append(entry)
 
-    def __getitem__(self, index: int | str | slice) -> Any:
+    @overload
+    def __getitem__(self, index: int | str) -> Layer: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | str | slice) -> Layer:
         return type(self)(*list(self)[index]) if isinstance(index, slice) else self._sub_layers[self._key(index)]
 
     def __delitem__(self, index: int | str) -> None:
@@ -107,7 +111,11 @@ class LayerList(_LayerSequence):
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
 
-    def __getitem__(self, index: int | slice) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Layer: ...
+    @overload
+    def __getitem__(self, index: slice) -> LayerList: ...
+    def __getitem__(self, index: int | slice) -> Layer:
         return LayerList(list(self)[index]) if isinstance(index, slice) else self._sub_layers[self._key(index)]
 
     def __delitem__(self, index: int | slice) -> None:
@@ -157,7 +165,7 @@ class _MemberDict(Layer):
     def __getitem__(self, key: str) -> Any:
         return vars(self)[self._table][key]
 
-    def __setitem__(self, key: str, member: Any) -> None:
+    def __setitem__(self, key: str, member: Layer | Parameter) -> None:
         self._add(key, member)
 
     def __delitem__(self, key: str) -> None:
@@ -190,7 +198,7 @@ class LayerDict(_MemberDict):
     _table, _add = "_sub_layers", Layer.add_sublayer
 
     @with_newer_keywords
-    def __init__(self, sublayers: Any = None) -> None:
+    def __init__(self, sublayers: Mapping[str, Layer] | LayerDict | Iterable[tuple[str, Layer]] | None = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)
 
@@ -200,6 +208,8 @@ class ParameterDict(_MemberDict):
 
     _table, _add = "_parameters", Layer.add_parameter
 
-    def __init__(self, parameters: Any = None) -> None:
+    def __init__(
+        self, parameters: Mapping[str, Parameter] | ParameterDict | Iterable[tuple[str, Parameter]] | None = None
+    ) -> None:
         super().__init__()
         self.update(() if parameters is None else parameters)

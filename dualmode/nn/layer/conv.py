@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints, PaddingLike, PlaceLike
+from dualmode.foundation.dtypes import DTypeLike
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.functional.conv import convolve
 from dualmode.nn.functional.padding import pad
 from dualmode.nn.functional.windows import is_channels_last, padding_attr, per_axis
 from dualmode.nn.initializer import Normal
 from dualmode.nn.layer.layers import Layer
+from dualmode.nn.param_attr import AttrLike
 
 __all__ = ["Conv1D", "Conv1DTranspose", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose"]
 
 
-def check_conv_arguments(in_channels: int, out_channels: int, groups: int, weight_attr: Any) -> None:
+def check_conv_arguments(in_channels: int, out_channels: int, groups: int, weight_attr: AttrLike) -> None:
     if weight_attr is False:
         raise ValueError("A convolution needs a weight, so weight_attr cannot be False.")
     if groups < 1 or in_channels % groups or out_channels % groups:
@@ -24,33 +28,33 @@ def check_conv_arguments(in_channels: int, out_channels: int, groups: int, weigh
         )
 
 
-def _flat_padding(pairs: Any) -> list[int]:
+def _flat_padding(pairs: Sequence[tuple[int, int]]) -> list[int]:
     is_even = all(before == after for before, after in pairs)
     return [amount for pair in pairs for amount in (pair[:1] if is_even else pair)]
 
 
 class _ConvNd(Layer):
     _dims: int
-    output_padding: Any = 0
+    output_padding: Ints = 0
     _transposed = False
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: PaddingLike = 0,
+        dilation: Ints = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str | None = None,
         *,
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        device: PlaceLike | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__()
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
@@ -81,7 +85,7 @@ class _ConvNd(Layer):
         )
         self.bias = self.create_parameter([out_channels], self._bias_attr, dtype, is_bias=True, device=device)
 
-    def _convolve(self, x: Tensor, padding: Any, transposed: tuple[Any, Any] | None = None) -> Tensor:
+    def _convolve(self, x: Tensor, padding: PaddingLike, transposed: tuple[Ints, Sizes | None] | None = None) -> Tensor:
         options = self._stride, padding, self._dilation, self._groups, self._data_format
         return convolve(self._dims, x, self.weight, self.bias, *options, transposed)
 
@@ -116,21 +120,21 @@ class _ConvTransposeNd(_ConvNd):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: PaddingLike = 0,
+        output_padding: Ints = 0,
+        dilation: Ints = 1,
         groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str | None = None,
     ) -> None:
         window = kernel_size, stride, padding, dilation
         super().__init__(in_channels, out_channels, *window, groups, "zeros", weight_attr, bias_attr, data_format)
         self.output_padding = output_padding
 
-    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:
+    def forward(self, x: Tensor, output_size: Sizes | None = None) -> Tensor:
         return self._convolve(x, self._padding, (self.output_padding if output_size is None else 0, output_size))
 
 
@@ -150,14 +154,14 @@ class Conv1DTranspose(_ConvTransposeNd):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: PaddingLike = 0,
+        output_padding: Ints = 0,
         groups: int = 1,
-        dilation: Any = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        dilation: Ints = 1,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCL",
     ) -> None:
         window = kernel_size, stride, padding, output_padding, dilation

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dualmode.core.context import state
+
+if TYPE_CHECKING:
+    from dualmode.nn.layer.layers import Layer
 
 Hook = Callable[..., Any]
 
@@ -21,7 +24,7 @@ class HookRemoveHelper:
         self._hooks.pop(self._hook_id, None)
 
 
-def add_hook(layer: Any, hooks: Any, hook: Hook, prepend: bool = False, **options: bool) -> HookRemoveHelper:
+def add_hook(layer: Layer, hooks: Any, hook: Hook, prepend: bool = False, **options: bool) -> HookRemoveHelper:
     # Ids count within the layer, so they stay unique in a copy that another process unpickles.
     hook_id = len(layer._hook_options)
     layer._hook_options.append(options)
@@ -30,11 +33,11 @@ def add_hook(layer: Any, hooks: Any, hook: Hook, prepend: bool = False, **option
     return HookRemoveHelper(hooks, hook_id)
 
 
-def forward_with_hooks(layer: Any, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def forward_with_hooks(layer: Layer, inputs: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     def has(hook_id: int, option: str) -> bool:
         return hook_id in range(len(layer._hook_options)) and layer._hook_options[hook_id].get(option, False)
 
-    def after(hook_id: int, hook: Hook, outputs: Any) -> Any:
+    def after(hook_id: int, hook: Hook, outputs: object) -> object:
         arguments = (inputs, kwargs) if has(hook_id, "with_kwargs") else (inputs,)
         replaced = hook(layer, *arguments, outputs)
         return outputs if replaced is None else replaced

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from dualmode.core import gradients, placing
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, names, nests
@@ -18,7 +19,7 @@ from dualmode.nn.layer import state as layer_state
 from dualmode.nn.layer.hooks import Hook, HookRemoveHelper, add_hook, forward_with_hooks
 from dualmode.nn.layer.members import Members
 from dualmode.nn.layer.module_names import ModuleNames
-from dualmode.nn.param_attr import create_state, new_parameter
+from dualmode.nn.param_attr import AttrLike, Fill, create_state, new_parameter
 
 __all__ = ["Layer"]
 
@@ -60,7 +61,7 @@ class Layer(ModuleNames):
     #: False until the first call of a layer that has a `_build_once(*inputs)`, which makes parameters to fit them.
     _built = True
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
         if "_build_once" in vars(cls):
             cls._built = False
@@ -125,10 +126,10 @@ class Layer(ModuleNames):
     def create_parameter(
         self,
         shape: Sequence[int],
-        attr: Any = None,
+        attr: AttrLike = None,
         dtype: DTypeLike | None = None,
         is_bias: bool = False,
-        default_initializer: Any = None,
+        default_initializer: Fill | None = None,
         device: Any = None,
     ) -> Any:
         """A new parameter, or None if `attr` is False. Assign it to an attribute to register it.
@@ -163,7 +164,7 @@ class Layer(ModuleNames):
 
     create_variable = create_tensor
 
-    def apply(self, fn: Callable[[Layer], Any]) -> Self:
+    def apply(self, fn: Callable[[Layer], object]) -> Self:
         """Call `fn` on every layer, children first.
 
         Args:
@@ -241,19 +242,19 @@ class Layer(ModuleNames):
         """Cast the floating parameters and buffers in place."""
         return self._cast(dtype, ())
 
-    def float(self, excluded_layers: Any = None) -> Self:
+    def float(self, excluded_layers: type[Layer] | Sequence[type[Layer]] | None = None) -> Self:
         """Cast to float32, except layers of the given classes."""
         return self._cast("float32", excluded_layers or ())
 
-    def float16(self, excluded_layers: Any = None) -> Self:
+    def float16(self, excluded_layers: type[Layer] | Sequence[type[Layer]] | None = None) -> Self:
         """Cast to float16, except layers of the given classes: by default, `nn.BatchNorm`."""
         return self._cast("float16", excluded_layers)
 
-    def bfloat16(self, excluded_layers: Any = None) -> Self:
+    def bfloat16(self, excluded_layers: type[Layer] | Sequence[type[Layer]] | None = None) -> Self:
         """Cast to bfloat16, except layers of the given classes: by default, `nn.BatchNorm`."""
         return self._cast("bfloat16", excluded_layers)
 
-    def _cast(self, dtype: DTypeLike, excluded: Any) -> Self:
+    def _cast(self, dtype: DTypeLike, excluded: type[Layer] | Sequence[type[Layer]] | None) -> Self:
         from dualmode.nn import layer as built_in
 
         kept = tuple(nests.listed(built_in.BatchNorm if excluded is None else excluded))
@@ -262,7 +263,7 @@ class Layer(ModuleNames):
 
     def state_dict(
         self,
-        destination: Any = None,
+        destination: dict[str, Tensor] | None = None,
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
         use_hook: bool = True,
@@ -291,7 +292,7 @@ class Layer(ModuleNames):
 
     def to_static_state_dict(
         self,
-        destination: Any = None,
+        destination: dict[str, Tensor] | None = None,
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
         use_hook: bool = True,
@@ -305,7 +306,7 @@ class Layer(ModuleNames):
         return add_hook(self, self._state_dict_hooks, hook)
 
     def set_state_dict(
-        self, state_dict: Mapping[str, Any], use_structured_name: bool = True
+        self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
         """Copy values in. Returns the keys that were not loaded, with a warning for each, and those not used.
 

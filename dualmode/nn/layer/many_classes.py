@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
 from dualmode.nn.functional.many_classes import adaptive_log_probs
 from dualmode.nn.layer.layers import Layer
+from dualmode.nn.param_attr import AttrLike
 
 __all__ = ["AdaptiveLogSoftmaxWithLoss", "HSigmoidLoss"]
 
@@ -21,8 +21,8 @@ class HSigmoidLoss(Layer):
         self,
         feature_size: int,
         num_classes: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         is_custom: bool = False,
         is_sparse: bool = False,
         name: str | None = None,
@@ -51,8 +51,8 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
         in_features: int,
         n_classes: int,
         cutoffs: Sequence[int],
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         div_value: float = 4.0,
         head_bias: bool = False,
         name: str | None = None,

@@ -5,12 +5,16 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dualmode.core.context import state
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.tensor.keywords import with_newer_keywords
 
+if TYPE_CHECKING:
+    from dualmode.nn.layer.layers import Layer
+
+_Added = TypeVar("_Added", bound="Layer | None")
 _MEMBER_TABLES = ("_parameters", "_sub_layers", "_buffers")
 
 
@@ -38,7 +42,7 @@ class Members:
         self._register("_parameters", name, parameter, Parameter)
         return parameter
 
-    def add_sublayer(self, name: str, sublayer: Any) -> Any:
+    def add_sublayer(self, name: str, sublayer: _Added) -> _Added:
         """Register a sublayer under `name`, and return it.
 
         Args:
@@ -78,7 +82,7 @@ class Members:
         hidden = self._non_persistable_buffer_names_set
         hidden.discard(name) if persistable else hidden.add(name)
 
-    def _register(self, table: str, name: str, member: Any, kind: type) -> None:
+    def _register(self, table: str, name: str, member: object, kind: type) -> None:
         own = vars(self)
         if table not in own:
             raise ValueError(f"Call super().__init__() in {type(self).__name__} before giving it members.")
@@ -100,7 +104,7 @@ class Members:
             return own["_derived"][name](self)
         return object.__getattribute__(self, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         own = vars(self)
         if name in own.get("_derived", ()):
             raise AttributeError(f"{name!r} is computed from other parameters of the layer. Assign to those instead.")
@@ -132,7 +136,7 @@ class Members:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(name for table in _MEMBER_TABLES for name in vars(self)[table])]
 
-    def named_children(self) -> Iterator[tuple[str, Any]]:
+    def named_children(self) -> Iterator[tuple[str, Layer]]:
         """The direct sublayers with their names, each once."""
         seen = set()
         for name, child in self._sub_layers.items():
@@ -140,14 +144,14 @@ class Members:
                 seen.add(id(child))
                 yield name, child
 
-    def children(self) -> Iterator[Any]:
+    def children(self) -> Iterator[Layer]:
         return (child for _, child in self.named_children())
 
     def named_sublayers(
         self,
         prefix: str = "",
         include_self: bool = False,
-        layers_set: set[Any] | None = None,
+        layers_set: set[Members] | None = None,
         remove_duplicate: bool = True,
         *,
         include_sublayers: bool = True,
@@ -219,11 +223,11 @@ class Members:
             raise AttributeError(f"{path!r} is a {type(member).__name__}, not a {described}.")
         return member
 
-    def get_sublayer(self, target: str) -> Any:
+    def get_sublayer(self, target: str) -> Layer:
         """The layer at a dotted path."""
         return self._member_at(target, Members, "layer")
 
-    def set_sublayer(self, target: str, layer: Any, strict: bool = False) -> None:
+    def set_sublayer(self, target: str, layer: Layer, strict: bool = False) -> None:
         """Put a layer at a dotted path. If `strict`, one must be there already."""
         if not target:
             raise ValueError("target must be the dotted path of a sublayer, not an empty string.")

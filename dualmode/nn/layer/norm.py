@@ -9,13 +9,14 @@ from typing import Any
 from dualmode.core import collectives
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.sync_norm import sync_batch_norm
 from dualmode.nn.initializer import Constant, Normal
 from dualmode.nn.layer.layers import Layer
 from dualmode.nn.layer.settings import ShowsSettings
-from dualmode.nn.param_attr import Untrained
+from dualmode.nn.param_attr import AttrLike, Untrained
 from dualmode.tensor.keywords import with_newer_keywords
 
 __all__ = [
@@ -40,7 +41,7 @@ class _Normalization(ShowsSettings):
     #: The numbers of axes that an input may have.
     _ranks: tuple[int, ...] = (2, 3, 4, 5)
 
-    def _create_affine(self, size: int, weight_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    def _create_affine(self, size: int, weight_attr: AttrLike, bias_attr: AttrLike) -> tuple[Any, Any]:
         self._weight_attr, self._bias_attr = weight_attr, bias_attr
         scale = self.create_parameter([size], weight_attr, default_initializer=Constant(1.0))
         return scale, self.create_parameter([size], bias_attr, is_bias=True)
@@ -55,7 +56,7 @@ class _RunningNormalization(_Normalization):
     _momentum: float
     _epsilon: float
 
-    def _create_state(self, size: int, weight_attr: Any, bias_attr: Any, names: Sequence[str | None]) -> None:
+    def _create_state(self, size: int, weight_attr: AttrLike, bias_attr: AttrLike, names: Sequence[str | None]) -> None:
         if self._dtype in ("float16", "bfloat16"):  # too coarse for running averages
             self._dtype = "float32"
         self.weight, self.bias = self._create_affine(size, weight_attr, bias_attr)
@@ -80,8 +81,8 @@ class _BatchNormBase(_RunningNormalization):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str | None = None,
         use_global_stats: bool | None = None,
         name: str | None = None,
@@ -160,8 +161,8 @@ class SyncBatchNorm(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
@@ -224,8 +225,8 @@ class BatchNorm(_RunningNormalization):
         is_test: bool = False,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
         data_layout: str = "NCHW",
         in_place: bool = False,
@@ -277,13 +278,13 @@ class LayerNorm(_Normalization):
         self,
         normalized_shape: int | Sequence[int],
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         name: str | None = None,
         *,
         elementwise_affine: bool = True,
         bias: bool = True,
-        device: Any = None,
+        device: PlaceLike | None = None,
         dtype: DTypeLike | None = None,
         eps: float | None = None,
     ) -> None:
@@ -310,13 +311,13 @@ class GroupNorm(_Normalization):
         num_groups: int,
         num_channels: int,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCHW",
         name: str | None = None,
         *,
         affine: bool = True,
-        device: Any = None,
+        device: PlaceLike | None = None,
         dtype: DTypeLike | None = None,
         eps: float | None = None,
     ) -> None:
@@ -339,8 +340,8 @@ class _InstanceNormBase(_Normalization):
         num_features: int,
         epsilon: float = 1e-5,
         momentum: float = 0.9,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str | None = None,
         name: str | None = None,
     ) -> None:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.layer.settings import ShowsSettings
 
 __all__ = [
@@ -36,7 +35,7 @@ class _Pad(ShowsSettings):
 
     def __init__(
         self,
-        padding: Any,
+        padding: Sizes,
         mode: str = "constant",
         value: float = 0.0,
         data_format: str | None = None,
@@ -58,12 +57,12 @@ class _Pad(ShowsSettings):
 
 
 class _ModePad(_Pad):
-    def __init__(self, padding: Any, data_format: str | None = None, name: str | None = None) -> None:
+    def __init__(self, padding: Sizes, data_format: str | None = None, name: str | None = None) -> None:
         super().__init__(padding, self._mode, data_format=data_format)
 
 
 class _ConstantPad(_Pad):
-    def __init__(self, padding: Any, value: float, data_format: str | None = None, name: str | None = None) -> None:
+    def __init__(self, padding: Sizes, value: float, data_format: str | None = None, name: str | None = None) -> None:
         super().__init__(padding, "constant", value, data_format)
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
+from dualmode.nn.annotations import PooledSizes, Sizes
 from dualmode.nn.layer.settings import ShowsSettings
 
 __all__ = [
@@ -32,7 +34,7 @@ __all__ = [
 
 
 class _Pool(ShowsSettings):
-    def __init__(self, kernel_size: Any, stride: Any, padding: Any) -> None:
+    def __init__(self, kernel_size: Ints, stride: Ints | None, padding: PaddingLike) -> None:
         super().__init__()
         # Paddle names the window `kernel_size` in its 1-D layers and `ksize` in the others.
         self.ksize = self.kernel_size = kernel_size
@@ -43,7 +45,7 @@ class _Pool(ShowsSettings):
 
 
 class _AdaptiveMaxPool(ShowsSettings):
-    def __init__(self, output_size: Any, return_mask: bool = False, name: str | None = None) -> None:
+    def __init__(self, output_size: PooledSizes, return_mask: bool = False, name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask
 
@@ -56,9 +58,9 @@ class MaxPool1D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         return_mask: bool = False,
         ceil_mode: bool = False,
         name: str | None = None,
@@ -75,9 +77,9 @@ class AvgPool1D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         exclusive: bool = True,
         ceil_mode: bool = False,
         name: str | None = None,
@@ -92,7 +94,7 @@ class AvgPool1D(_Pool):
 class AdaptiveAvgPool1D(ShowsSettings):
     """Average pooling of one spatial axis to a given size."""
 
-    def __init__(self, output_size: Any, name: str | None = None) -> None:
+    def __init__(self, output_size: PooledSizes, name: str | None = None) -> None:
         super().__init__()
         self.output_size = output_size
 
@@ -115,17 +117,17 @@ class MaxUnPool1D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         data_format: str = "NCL",
-        output_size: Any = None,
+        output_size: Sizes | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding)
         self.data_format, self.output_size = data_format, output_size
 
-    def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+    def forward(self, x: Tensor, indices: Tensor, output_size: Sizes | None = None) -> Tensor:
         output_size = self.output_size if output_size is None else output_size
         return F.max_unpool1d(x, indices, self.ksize, self.stride, self.padding, self.data_format, output_size)
 
@@ -151,9 +153,9 @@ class MaxPool2D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         return_mask: bool = False,
         ceil_mode: bool = False,
         data_format: str = "NCHW",
@@ -190,9 +192,9 @@ class AvgPool2D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         ceil_mode: bool = False,
         exclusive: bool = True,
         divisor_override: float | None = None,
@@ -225,7 +227,7 @@ class AdaptiveAvgPool2D(ShowsSettings):
         [[[[1.5], [4.5]]]]
     """
 
-    def __init__(self, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> None:
+    def __init__(self, output_size: PooledSizes, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._data_format = output_size, data_format
 
@@ -248,17 +250,17 @@ class MaxUnPool2D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         data_format: str = "NCHW",
-        output_size: Any = None,
+        output_size: Sizes | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding)
         self.data_format, self.output_size = data_format, output_size
 
-    def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+    def forward(self, x: Tensor, indices: Tensor, output_size: Sizes | None = None) -> Tensor:
         output_size = self.output_size if output_size is None else output_size
         return F.max_unpool2d(x, indices, self.ksize, self.stride, self.padding, self.data_format, output_size)
 
@@ -268,9 +270,9 @@ class MaxPool3D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         return_mask: bool = False,
         ceil_mode: bool = False,
         data_format: str = "NCDHW",
@@ -291,9 +293,9 @@ class AvgPool3D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         ceil_mode: bool = False,
         exclusive: bool = True,
         divisor_override: float | None = None,
@@ -313,7 +315,7 @@ class AvgPool3D(_Pool):
 class AdaptiveAvgPool3D(ShowsSettings):
     """Average pooling of three spatial axes to a given size."""
 
-    def __init__(self, output_size: Any, data_format: str = "NCDHW", name: str | None = None) -> None:
+    def __init__(self, output_size: PooledSizes, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__()
         self._output_size, self._data_format = output_size, data_format
 
@@ -336,17 +338,17 @@ class MaxUnPool3D(_Pool):
 
     def __init__(
         self,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         data_format: str = "NCDHW",
-        output_size: Any = None,
+        output_size: Sizes | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding)
         self.data_format, self.output_size = data_format, output_size
 
-    def forward(self, x: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+    def forward(self, x: Tensor, indices: Tensor, output_size: Sizes | None = None) -> Tensor:
         output_size = self.output_size if output_size is None else output_size
         return F.max_unpool3d(x, indices, self.ksize, self.stride, self.padding, self.data_format, output_size)
 
@@ -357,9 +359,9 @@ class _LPPool(_Pool):
     def __init__(
         self,
         norm_type: float,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: PaddingLike = 0,
         ceil_mode: bool = False,
         data_format: str | None = None,
         name: str | None = None,
@@ -388,8 +390,8 @@ class LPPool2D(_LPPool):
 class _FractionalMaxPool(_AdaptiveMaxPool):
     def __init__(
         self,
-        output_size: Any,
-        kernel_size: Any = None,
+        output_size: PooledSizes,
+        kernel_size: Ints | None = None,
         random_u: float | None = None,
         return_mask: bool = False,
         name: str | None = None,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints
 from dualmode.nn import functional as F
+from dualmode.nn.annotations import Sizes
 from dualmode.nn.layer.settings import ShowsSettings
 
 __all__ = ["ChannelShuffle", "Fold", "PixelShuffle", "PixelUnshuffle", "Unfold"]
@@ -13,7 +13,7 @@ __all__ = ["ChannelShuffle", "Fold", "PixelShuffle", "PixelUnshuffle", "Unfold"]
 
 class _Patches(ShowsSettings):
     def __init__(
-        self, kernel_sizes: Any, dilations: Any = 1, paddings: Any = 0, strides: Any = 1, name: str | None = None
+        self, kernel_sizes: Ints, dilations: Ints = 1, paddings: Ints = 0, strides: Ints = 1, name: str | None = None
     ) -> None:
         super().__init__()
         self.kernel_sizes, self.dilations, self.paddings, self.strides = kernel_sizes, dilations, paddings, strides
@@ -37,11 +37,11 @@ class Fold(_Patches):
 
     def __init__(
         self,
-        output_sizes: Any,
-        kernel_sizes: Any,
-        dilations: Any = 1,
-        paddings: Any = 0,
-        strides: Any = 1,
+        output_sizes: Sizes,
+        kernel_sizes: Ints,
+        dilations: Ints = 1,
+        paddings: Ints = 0,
+        strides: Ints = 1,
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_sizes, dilations, paddings, strides)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
+from dualmode.nn.annotations import Scales, Sizes
 from dualmode.nn.layer.settings import ShowsSettings
 
 __all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
@@ -31,8 +30,8 @@ class Upsample(ShowsSettings):
 
     def __init__(
         self,
-        size: Any = None,
-        scale_factor: Any = None,
+        size: Sizes | None = None,
+        scale_factor: Scales | None = None,
         mode: str = "nearest",
         align_corners: bool = False,
         align_mode: int = 0,
@@ -58,7 +57,11 @@ class UpsamplingNearest2D(Upsample):
     """Resizes images by repeating pixels."""
 
     def __init__(
-        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
+        self,
+        size: Sizes | None = None,
+        scale_factor: Scales | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
     ) -> None:
         super().__init__(size, scale_factor, "nearest", data_format=data_format)
 
@@ -67,6 +70,10 @@ class UpsamplingBilinear2D(Upsample):
     """Resizes images bilinearly, with their corners aligned."""
 
     def __init__(
-        self, size: Any = None, scale_factor: Any = None, data_format: str = "NCHW", name: str | None = None
+        self,
+        size: Sizes | None = None,
+        scale_factor: Scales | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
     ) -> None:
         super().__init__(size, scale_factor, "bilinear", align_corners=True, data_format=data_format)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.frame import Frame
@@ -25,6 +25,7 @@ from dualmode.nn.layer.cells import (
 )
 from dualmode.nn.layer.container import LayerList
 from dualmode.nn.layer.layers import Layer
+from dualmode.nn.param_attr import AttrLike
 from dualmode.ops import recurrence
 from dualmode.tensor.manipulation import concat, stack
 from dualmode.tensor.selection import where
@@ -40,16 +41,16 @@ Step = Callable[[Any, Any, Keep], tuple[Any, Any]]
 Scan = Callable[[Cell, Nest[Tensor], Nest[Tensor]], tuple[Any, Any]]
 
 
-def swap_batch_and_time(nest: Any) -> Any:
+def swap_batch_and_time(nest: Nest[Tensor]) -> Any:
     return nests.map_leaves(lambda x: x.transpose([1, 0, *range(2, x.ndim)]), nest)
 
 
-def stack_steps(steps: Sequence[Any]) -> Any:
+def stack_steps(steps: Sequence[Nest[Tensor]]) -> Any:
     """One nest of time-major tensors from a nest for each step."""
     return nests.refill(steps[0], [stack(parts) for parts in zip(*map(nests.leaves, steps), strict=True)])
 
 
-def choose_rows(condition: Tensor, chosen: Any, other: Any) -> Any:
+def choose_rows(condition: Tensor, chosen: Nest[Tensor], other: Nest[Tensor]) -> Any:
     """`where` over two nests, with the axes of `condition` leading."""
     pairs = zip(nests.leaves(chosen), nests.leaves(other), strict=True)
     picked = [where(condition[(..., *[None] * (x.ndim - condition.ndim))], x, y) for x, y in pairs]
@@ -57,7 +58,12 @@ def choose_rows(condition: Tensor, chosen: Any, other: Any) -> Any:
 
 
 def _scan(
-    cell: KernelCell, weights: Sequence[Tensor], inputs: Tensor, states: Any, valid: Tensor | None, reverse: bool
+    cell: KernelCell,
+    weights: Sequence[Tensor],
+    inputs: Any,
+    states: Nest[Tensor] | None,
+    valid: Tensor | None,
+    reverse: bool,
 ) -> list[Tensor]:
     operands = *nests.listed(valid), *cell._states_from(states, inputs, 1), *weights
     return apply_many(
@@ -65,7 +71,7 @@ def _scan(
     )
 
 
-def _is_one_op(cell: Any) -> bool:
+def _is_one_op(cell: Layer) -> TypeGuard[KernelCell]:
     """Whether the kernel does all that calling the cell would."""
     is_stock = getattr(getattr(cell, "forward", None), "__func__", None) is KernelCell.forward
     return is_stock and not (cell._forward_pre_hooks or cell._forward_post_hooks)
@@ -108,12 +114,16 @@ def run_steps(
 class RNN(Layer):
     """Runs any cell over time and returns `(outputs, final states)`. States stop changing after `sequence_length`."""
 
-    def __init__(self, cell: Any, is_reverse: bool = False, time_major: bool = False) -> None:
+    def __init__(self, cell: Layer, is_reverse: bool = False, time_major: bool = False) -> None:
         super().__init__()
         self.cell, self.is_reverse, self.time_major = cell, is_reverse, time_major
 
     def forward(
-        self, inputs: Any, initial_states: Any = None, sequence_length: Tensor | None = None, **kwargs: Any
+        self,
+        inputs: Nest[Tensor],
+        initial_states: Nest[Tensor] | None = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: object,
     ) -> tuple[Any, Any]:
         inputs = inputs if self.time_major else swap_batch_and_time(inputs)
         steps = nests.leaves(inputs)[0].shape[0]
@@ -136,7 +146,7 @@ class RNN(Layer):
 class BiRNN(Layer):
     """Runs one cell forwards and one backwards, and joins their outputs on the last axis. States come in pairs."""
 
-    def __init__(self, cell_fw: Any, cell_bw: Any, time_major: bool = False) -> None:
+    def __init__(self, cell_fw: Layer, cell_bw: Layer, time_major: bool = False) -> None:
         super().__init__()
         sizes = [getattr(cell, "input_size", None) for cell in (cell_fw, cell_bw)]
         if None not in sizes and sizes[0] != sizes[1]:
@@ -144,7 +154,11 @@ class BiRNN(Layer):
         self.cell_fw, self.cell_bw, self.time_major = cell_fw, cell_bw, time_major
 
     def forward(
-        self, inputs: Any, initial_states: Any = None, sequence_length: Tensor | None = None, **kwargs: Any
+        self,
+        inputs: Nest[Tensor],
+        initial_states: Nest[Tensor] | None = None,
+        sequence_length: Tensor | None = None,
+        **kwargs: object,
     ) -> tuple[Any, tuple[Any, Any]]:
         first = (None, None) if initial_states is None else initial_states
         if not isinstance(first, (list, tuple)) or len(first) != 2:
@@ -169,7 +183,7 @@ class RNNBase(LayerList):
         direction: str,
         time_major: bool,
         dropout: float,
-        attrs: Sequence[Any],
+        attrs: Sequence[AttrLike],
     ) -> None:
         super().__init__()
         if direction not in ("forward", "bidirect", "bidirectional"):
@@ -194,14 +208,16 @@ class RNNBase(LayerList):
         self.proj_size, self.state_components = cells[0].proj_size, 2 if kind == "lstm" else 1
 
     def forward(
-        self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
+        self, inputs: Tensor, initial_states: Nest[Tensor] | None = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
         count, given = self.num_layers * self.num_directions, nests.listed(initial_states)
         if inputs.ndim != 3:
             raise ValueError(f"The input must have three axes (batch, time, features), not shape {inputs.shape}.")
         if any(each.ndim != 3 for each in given):
             raise ValueError(f"initial_states must be [{count}, batch, size]: one row for each layer and direction.")
-        rows: list[Any] = list(zip(*(each.unstack(0, count) for each in given), strict=True)) or [None] * count
+        rows: Sequence[Nest[Tensor] | None] = (
+            list(zip(*(each.unstack(0, count) for each in given), strict=True)) or [None] * count
+        )
         x = inputs if self.time_major else swap_batch_and_time(inputs)
         valid = None
         if sequence_length is not None:
@@ -250,10 +266,10 @@ class SimpleRNN(RNNBase):
         time_major: bool = False,
         dropout: float = 0.0,
         activation: str = "tanh",
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
@@ -273,10 +289,10 @@ class LSTM(RNNBase):
         direction: str = "forward",
         time_major: bool = False,
         dropout: float = 0.0,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         proj_size: int = 0,
         name: str | None = None,
     ) -> None:
@@ -296,10 +312,10 @@ class GRU(RNNBase):
         direction: str = "forward",
         time_major: bool = False,
         dropout: float = 0.0,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: AttrLike = None,
+        weight_hh_attr: AttrLike = None,
+        bias_ih_attr: AttrLike = None,
+        bias_hh_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr

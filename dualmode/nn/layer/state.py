@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dualmode.core import aliasing
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import state, using
 from dualmode.core.operands import cast_to, dtype_of, host_array
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.foundation.sites import warn_at_user_line
 
+if TYPE_CHECKING:
+    from dualmode.nn.layer.layers import Layer
 
-def collect(layer: Any, found: Any, prefix: str, is_deep: bool, use_hook: bool, all_buffers: bool = False) -> Any:
+
+def collect(
+    layer: Layer, found: dict[str, Tensor], prefix: str, is_deep: bool, use_hook: bool, all_buffers: bool = False
+) -> dict[str, Tensor]:
     hidden = () if all_buffers else layer._non_persistable_buffer_names_set
     for name, tensor in (*layer._parameters.items(), *layer._buffers.items()):
         if tensor is not None and (name in layer._parameters or name not in hidden):
@@ -28,7 +34,7 @@ def collect(layer: Any, found: Any, prefix: str, is_deep: bool, use_hook: bool, 
 
 
 def load(
-    targets: Mapping[str, Tensor], state_dict: Mapping[str, Any], use_structured_name: bool
+    targets: Mapping[str, Tensor], state_dict: Mapping[str, TensorLike], use_structured_name: bool
 ) -> tuple[list[str], list[str]]:
     missing, used = [], set()
     for path, tensor in targets.items():
@@ -50,7 +56,7 @@ def load(
     return missing, [key for key in state_dict if key not in used]
 
 
-def cast(layers: Iterable[Any], dtype: dtypes.DTypeLike) -> None:
+def cast(layers: Iterable[Layer], dtype: dtypes.DTypeLike) -> None:
     """Cast the layers' own floating tensors in place, so that optimizers and other layers still hold them."""
     target = dtypes.numpy_dtype(dtype)
     if not dtypes.is_inexact(target):

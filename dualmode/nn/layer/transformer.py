@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.tensor import Tensor
 from dualmode.nn import functional as F
 from dualmode.nn.layer.attention import MultiHeadAttention, additive_mask
@@ -13,7 +14,7 @@ from dualmode.nn.layer.common import Dropout, Linear
 from dualmode.nn.layer.container import LayerList
 from dualmode.nn.layer.layers import Layer
 from dualmode.nn.layer.norm import LayerNorm
-from dualmode.nn.param_attr import ParamAttr
+from dualmode.nn.param_attr import AttrLike, ParamAttr
 from dualmode.tensor.creation import full
 from dualmode.tensor.grids import triu
 
@@ -25,11 +26,15 @@ __all__ = [
     "TransformerEncoderLayer",
 ]
 
+Cache: TypeAlias = MultiHeadAttention.Cache
+#: A decoder layer's caches: that of its self-attention, and that of the memory.
+CachePair: TypeAlias = tuple[Cache, MultiHeadAttention.StaticCache]
+
 # Model libraries import this name and the next from here.
 _convert_attention_mask = additive_mask
 
 
-def _convert_param_attr_to_list(param_attr: Any, n: int) -> list[Any]:
+def _convert_param_attr_to_list(param_attr: AttrLike | Sequence[AttrLike], n: int) -> list[Any]:
     """One attr for each of `n` parts, from a list of them or from one, whose name is then numbered."""
     attr = ParamAttr._to_attr(param_attr)
     if isinstance(attr, list):
@@ -57,8 +62,8 @@ class _Block(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike | Sequence[AttrLike] = None,
+        bias_attr: AttrLike | Sequence[AttrLike] = None,
         layer_norm_eps: float = 1e-5,
     ) -> None:
         # A stack builds its other layers from these arguments.
@@ -119,13 +124,13 @@ class TransformerEncoderLayer(_Block):
 
     _attentions = ("self_attn",)
 
-    def forward(self, src: Tensor, src_mask: Tensor | None = None, cache: Any = None) -> Any:
+    def forward(self, src: Tensor, src_mask: Tensor | None = None, cache: Cache | None = None) -> Any:
         past = () if cache is None else (cache,)
         x, grown = self._residual(src, self.norm1, self.dropout1, lambda x: self.self_attn(x, x, x, src_mask, *past))
         x, _ = self._residual(x, self.norm2, self.dropout2, self._feed_forward)
         return x if cache is None else (x, grown)
 
-    def gen_cache(self, src: Tensor) -> Any:
+    def gen_cache(self, src: Tensor) -> Cache:
         """An empty cache for the batch of `src`."""
         return self.self_attn.gen_cache(src, type=self.self_attn.Cache)
 
@@ -141,7 +146,7 @@ class TransformerDecoderLayer(_Block):
         memory: Tensor,
         tgt_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
-        cache: Any = None,
+        cache: CachePair | None = None,
     ) -> Any:
         past, fixed = (None, None) if cache is None else cache
         x, past = self._residual(tgt, self.norm1, self.dropout1, lambda x: self.self_attn(x, x, x, tgt_mask, past))
@@ -151,19 +156,21 @@ class TransformerDecoderLayer(_Block):
         x, _ = self._residual(x, self.norm3, self.dropout3, self._feed_forward)
         return x if cache is None else (x, (past, fixed))
 
-    def gen_cache(self, memory: Tensor) -> tuple[Any, Any]:
+    def gen_cache(self, memory: Tensor) -> CachePair:
         """An empty cache for self-attention, and the keys and values of `memory`."""
         past = self.self_attn.gen_cache(memory, type=self.self_attn.Cache)
         return past, self.cross_attn.gen_cache(memory, memory, type=self.cross_attn.StaticCache)
 
 
 class _Stack(Layer):
-    def __init__(self, first: Any, num_layers: int, norm: Layer | None) -> None:
+    def __init__(self, first: Layer, num_layers: int, norm: Layer | None) -> None:
         super().__init__()
         self.layers = LayerList(type(first)(**first._config) if depth else first for depth in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
-    def _run(self, x: Tensor, cache: Any, *inputs: Any, **masks: Any) -> Any:
+    def _run(
+        self, x: Tensor, cache: Sequence[Cache | CachePair] | None, *inputs: Tensor, **masks: Tensor | None
+    ) -> Any:
         new_caches = []
         for depth, layer in enumerate(self.layers):
             if cache is None:
@@ -194,10 +201,10 @@ class TransformerEncoder(_Stack):
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(encoder_layer, num_layers, norm)
 
-    def forward(self, src: Tensor, src_mask: Tensor | None = None, cache: Any = None) -> Any:
+    def forward(self, src: Tensor, src_mask: Tensor | None = None, cache: Sequence[Cache] | None = None) -> Any:
         return self._run(src, cache, src_mask=additive_mask(src_mask, src.dtype))
 
-    def gen_cache(self, src: Tensor) -> list[Any]:
+    def gen_cache(self, src: Tensor) -> list[Cache]:
         """A cache for each layer."""
         return [layer.gen_cache(src) for layer in self.layers]
 
@@ -214,7 +221,7 @@ class TransformerDecoder(_Stack):
         memory: Tensor,
         tgt_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
-        cache: Any = None,
+        cache: Sequence[CachePair] | None = None,
     ) -> Any:
         tgt_mask, memory_mask = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, tgt.dtype)
         return self._run(tgt, cache, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
@@ -225,7 +232,7 @@ class TransformerDecoder(_Stack):
         return list(zip(*caches, strict=True)) if do_zip else caches
 
 
-def _for_parts(attr: Any, parts: int) -> Any:
+def _for_parts(attr: AttrLike | Sequence[AttrLike], parts: int) -> AttrLike | Sequence[AttrLike]:
     """From attrs for self-attention, cross-attention (optional) and feed-forward: those of a block of `parts` parts."""
     if not isinstance(attr, (list, tuple)):
         return attr
@@ -249,8 +256,8 @@ class Transformer(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike | Sequence[AttrLike] = None,
+        bias_attr: AttrLike | Sequence[AttrLike] = None,
         custom_encoder: Layer | None = None,
         custom_decoder: Layer | None = None,
     ) -> None:
@@ -277,6 +284,6 @@ class Transformer(Layer):
         tgt_mask, memory_mask = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, tgt.dtype)
         return self.decoder(tgt, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
 
-    def generate_square_subsequent_mask(self, length: Any) -> Tensor:
+    def generate_square_subsequent_mask(self, length: IntLike) -> Tensor:
         """A [length, length] mask that hides later positions with minus infinity."""
         return triu(full([length, length], float("-inf")), 1)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 from dualmode.core import aliasing
 from dualmode.core.context import using
-from dualmode.core.tensor import Tensor
+from dualmode.core.tensor import Parameter, Tensor
 from dualmode.nn import functional as F
 from dualmode.nn import layer as layers
 from dualmode.nn.initializer import Normal
@@ -32,7 +33,7 @@ def _axis(dim: int, weight: Tensor) -> int:
     return dim % weight.ndim
 
 
-def _add_like(layer: Layer, name: str, model: Any, shape: list[int], value: Any) -> None:
+def _add_like(layer: Layer, name: str, model: Parameter, shape: list[int], value: Callable[[], Tensor]) -> None:
     """Add a parameter that starts as `value()` and is trained as `model` is."""
     parameter = layer.create_parameter(
         shape, dtype=model.dtype, default_initializer=lambda new: aliasing.store(new, value())
@@ -105,7 +106,7 @@ class _SpectralNorm:
         Normal()(vector)
         aliasing.store(vector, F.normalize(vector, axis=0, epsilon=self.eps))
 
-    def iterate(self, layer: Layer, inputs: Any) -> None:
+    def iterate(self, layer: Layer, inputs: object) -> None:
         with using(grad_enabled=False, autocast=None):
             for _ in range(self.iterations if layer.training else 0):
                 _, matrix, u, v = self._parts(layer)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import size_of
@@ -12,13 +11,17 @@ from dualmode.fluid.layers.cells import Activation, BasicGRUUnit, BasicLSTMUnit,
 from dualmode.fluid.layers.dynamic_rnn import suffixed
 from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
+from dualmode.nn import Layer
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import Keep, swap_batch_and_time
+from dualmode.nn.param_attr import AttrLike
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 
 
-def _stacks(name: str, depth: int, both: bool, attrs: Sequence[Any], make: Callable[..., Any]) -> list[list[Any]]:
+def _stacks(
+    name: str, depth: int, both: bool, attrs: Sequence[AttrLike], make: Callable[[str, AttrLike, AttrLike], Layer]
+) -> list[list[Layer]]:
     """The units of each direction, from the bottom up."""
     return [
         [
@@ -32,7 +35,7 @@ def _stacks(name: str, depth: int, both: bool, attrs: Sequence[Any], make: Calla
 
 
 def _run(
-    stacks: list[list[Any]],
+    stacks: list[list[Layer]],
     input: Tensor,
     given: Sequence[Tensor | None],
     lengths: Tensor | None,
@@ -47,7 +50,9 @@ def _run(
     outputs, last = [], []
     for direction, units in enumerate(stacks):
 
-        def step(x: Tensor, states: Any, keep: Keep, units: Any = units) -> tuple[Tensor, Any]:
+        def step(
+            x: Tensor, states: list[list[Tensor]], keep: Keep, units: list[Layer] = units
+        ) -> tuple[Tensor, list[list[Tensor]]]:
             new = []
             for unit, old in zip(units, states, strict=True):
                 new.append(keep(nests.listed(unit(x, *old)), old))
@@ -72,8 +77,8 @@ def basic_gru(
     dropout_prob: float = 0.0,
     bidirectional: bool = False,
     batch_first: bool = True,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     gate_activation: Activation = None,
     activation: Activation = None,
     dtype: DTypeLike = "float32",
@@ -81,7 +86,7 @@ def basic_gru(
 ) -> tuple[Tensor, ...]:
     """The outputs and the last hidden states of a stack of GRUs."""
 
-    def unit(scope: str, weight: Any, bias: Any) -> BasicGRUUnit:
+    def unit(scope: str, weight: AttrLike, bias: AttrLike) -> BasicGRUUnit:
         return BasicGRUUnit(scope, hidden_size, weight, bias, gate_activation, activation, dtype)
 
     def dropout(x: Tensor) -> Tensor:
@@ -101,8 +106,8 @@ def basic_lstm(
     dropout_prob: float = 0.0,
     bidirectional: bool = False,
     batch_first: bool = True,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     gate_activation: Activation = None,
     activation: Activation = None,
     forget_bias: float = 1.0,
@@ -111,7 +116,7 @@ def basic_lstm(
 ) -> tuple[Tensor, ...]:
     """The outputs, and the last hidden and cell states, of a stack of LSTMs."""
 
-    def unit(scope: str, weight: Any, bias: Any) -> BasicLSTMUnit:
+    def unit(scope: str, weight: AttrLike, bias: AttrLike) -> BasicLSTMUnit:
         return BasicLSTMUnit(scope, hidden_size, weight, bias, gate_activation, activation, forget_bias, dtype)
 
     def dropout(x: Tensor) -> Tensor:
