@@ -45,7 +45,18 @@ class _Seeded(Initializer):
 
 
 class ConstantInitializer(modern.Constant):
-    """One value everywhere."""
+    """One value everywhere.
+
+    Args:
+        value: What every element starts as.
+        force_cpu: Ignored.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> layer = fluid.dygraph.Linear(2, 1, param_attr=fluid.initializer.Constant(0.5))
+        >>> layer.weight.tolist()
+        [[0.5], [0.5]]
+    """
 
     def __init__(self, value: float = 0.0, force_cpu: bool = False) -> None:
         super().__init__(value)
@@ -59,14 +70,39 @@ class NumpyArrayInitializer(modern.Assign):
 
 
 class UniformInitializer(_Seeded):
-    """Uniform between `low` and `high`."""
+    """Uniform between `low` and `high`.
+
+    Args:
+        low: The lower bound.
+        high: The upper bound.
+        seed: Any number but 0 gives the same values every time.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> layer = fluid.dygraph.Linear(4, 4, param_attr=fluid.initializer.Uniform(2.0, 3.0, seed=1))
+        >>> 2 <= layer.weight.min().item() < layer.weight.max().item() <= 3
+        True
+    """
 
     def __init__(self, low: float = -1.0, high: float = 1.0, seed: int = 0) -> None:
         super().__init__(modern.Uniform(low, high), seed)
 
 
 class NormalInitializer(_Seeded):
-    """Normal with mean `loc` and standard deviation `scale`."""
+    """Normal with mean `loc` and standard deviation `scale`.
+
+    Args:
+        loc: The mean.
+        scale: The standard deviation.
+        seed: Any number but 0 gives the same values every time.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> start = fluid.initializer.Normal(5.0, 0.1, seed=1)
+        >>> weight = fluid.dygraph.Linear(50, 50, param_attr=start).weight
+        >>> round(weight.mean().item(), 1), round(weight.std().item(), 1)
+        (5.0, 0.1)
+    """
 
     def __init__(self, loc: float = 0.0, scale: float = 1.0, seed: int = 0) -> None:
         super().__init__(modern.Normal(loc, scale), seed)

@@ -137,7 +137,15 @@ class PyReader(GeneratorLoader):
 
 
 class DataLoader(io.DataLoader):
-    """Iterates over a dataset in batches. `from_generator` makes a loader of Python generators."""
+    """Iterates over a dataset in batches. `from_generator` makes a loader of Python generators.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> loader = fluid.io.DataLoader.from_generator(capacity=2)
+        >>> loader = loader.set_sample_generator(lambda: ((n, n * n) for n in range(4)), batch_size=2)
+        >>> [(x.tolist(), y.tolist()) for x, y in loader]
+        [([0, 1], [0, 1]), ([2, 3], [4, 9])]
+    """
 
     @staticmethod
     def from_generator(

@@ -25,12 +25,35 @@ _defaults = _Defaults()
 
 
 def default_main_program() -> Program:
-    """The Program that records ops in static mode."""
+    """The Program that records ops in static mode.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(main := fluid.Program()):
+        ...     print(fluid.default_main_program() is main)
+        True
+        >>> paddle.disable_static()
+    """
     return _defaults.main
 
 
 def default_startup_program() -> Program:
-    """The Program that records how parameters start out."""
+    """The Program that records how parameters start out.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> main, startup = fluid.Program(), fluid.Program()
+        >>> with fluid.program_guard(main, startup):
+        ...     weight = fluid.layers.create_parameter([2], "float32", attr=fluid.initializer.Constant(3.0))
+        ...     _ = fluid.Executor().run(fluid.default_startup_program())
+        >>> fluid.Executor().run(main, fetch_list=[weight])[0].tolist()
+        [3.0, 3.0]
+        >>> paddle.disable_static()
+    """
     return _defaults.startup
 
 
@@ -41,7 +64,15 @@ def default_recorder() -> Recorder:
 
 
 def enable_static() -> None:
-    """Record ops into the default Program, in this thread, until `disable_static`."""
+    """Record ops into the default Program, in this thread, until `disable_static`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.enable_static()
+        >>> paddle.in_dynamic_mode()
+        False
+        >>> paddle.disable_static()
+    """
     state.mode = default_recorder()
 
 
@@ -60,7 +91,22 @@ def default_programs(main: Program, startup: Program) -> Iterator[None]:
 
 @contextlib.contextmanager
 def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    """Record the block's ops into `main_program`, and its initializers into `startup_program`."""
+    """Record the block's ops into `main_program`, and its initializers into `startup_program`.
+
+    Args:
+        main_program: The default main Program inside the block.
+        startup_program: The default startup Program inside the block. None keeps the present one.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.enable_static()
+        >>> main, startup = paddle.static.Program(), paddle.static.Program()
+        >>> with paddle.static.program_guard(main, startup):
+        ...     y = paddle.static.nn.fc(paddle.static.data("x", [None, 4]), 2)
+        >>> [each.shape for each in main.all_parameters()]
+        [[4, 2], [2]]
+        >>> paddle.disable_static()
+    """
     startup = _defaults.startup if startup_program is None else startup_program
     if not (isinstance(main_program, Program) and isinstance(startup, Program)):
         raise TypeError("program_guard takes a Program, and optionally a startup Program.")
@@ -79,7 +125,23 @@ def current_recorder(caller: str) -> Recorder:
 
 
 def data(name: str, shape: Sequence[int | None], dtype: DTypeLike | None = None, lod_level: int = 0) -> Tensor:
-    """Declare an input of the Program. A size of None or -1 may differ from run to run."""
+    """Declare an input of the Program. A size of None or -1 may differ from run to run.
+
+    Args:
+        name: The input's key in `feed`.
+        shape: The sizes, that of the batch included.
+        dtype: The dtype. None means the default float dtype.
+        lod_level: How many levels of sequences the rows are grouped in.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.enable_static()
+        >>> with paddle.static.program_guard(main := paddle.static.Program()):
+        ...     total = paddle.static.data("x", [None], "int64").sum()
+        >>> paddle.static.Executor().run(main, {"x": [1, 2, 3]}, [total])[0].item()
+        6
+        >>> paddle.disable_static()
+    """
     recorder = current_recorder("static.data")
     variable = recorder.add_feed(name, open_aval(shape, dtype))
     declare_levels(recorder, name, lod_level)

@@ -12,7 +12,16 @@ from dualmode.static.program import Program
 
 
 class BuildStrategy:
-    """Switches for graph passes, such as `memory_optimize`. XLA makes those choices itself."""
+    """Switches for graph passes, such as `memory_optimize`. XLA makes those choices itself.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> strategy = fluid.BuildStrategy()
+        >>> strategy.memory_optimize = True  # accepted, and changes nothing
+        >>> compiled = fluid.CompiledProgram(fluid.Program(), strategy)
+        >>> fluid.Executor().run(compiled)
+        []
+    """
 
     class ReduceStrategy(enum.Enum):
         AllReduce = 0
@@ -41,7 +50,22 @@ class ExecutionStrategy:
 
 
 class CompiledProgram:
-    """A Program with strategies, which an Executor runs in its place."""
+    """A Program with strategies, which an Executor runs in its place.
+
+    Args:
+        program_or_graph: The Program. An Executor compiles it whether it is wrapped or not.
+        build_strategy: A `BuildStrategy`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(main := fluid.Program()):
+        ...     y = fluid.data("x", [None], "int64") + 1
+        >>> fluid.Executor().run(fluid.CompiledProgram(main), {"x": [1, 2]}, [y])[0].tolist()
+        [2, 3]
+        >>> paddle.disable_static()
+    """
 
     def __init__(self, program_or_graph: Program, build_strategy: BuildStrategy | None = None) -> None:
         if not isinstance(program_or_graph, Program):

@@ -31,7 +31,22 @@ from dualmode.static.scope import DenseTensor, Scope, global_scope
 
 
 class Executor:
-    """Runs Programs, and compiles one whole for shapes that repeat."""
+    """Runs Programs, and compiles one whole for shapes that repeat.
+
+    Args:
+        place: The device to run on, as a place or a name such as "gpu:0". None means the default one.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(main := fluid.Program()):
+        ...     y = fluid.data("x", [None], "int64") * 2
+        >>> executor = fluid.Executor(fluid.CPUPlace())
+        >>> executor.run(main, feed={"x": [1, 2, 3]}, fetch_list=[y])
+        [array([2, 4, 6])]
+        >>> paddle.disable_static()
+    """
 
     def __init__(self, place: Any = None) -> None:
         places.require_available(place)

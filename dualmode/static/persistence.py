@@ -107,7 +107,31 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
 def load(
     program: Program, model_path: PathLike, executor: Any = None, var_list: Sequence[Tensor] | None = None
 ) -> None:
-    """Restore what `save` wrote, or only the variables in `var_list`."""
+    """Restore what `save` wrote, or only the variables in `var_list`.
+
+    Args:
+        program: The Program whose variables get their values, in the global scope.
+        model_path: The path that `save` was given.
+        executor: Ignored.
+        var_list: The variables to restore. None means all.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> import tempfile
+        >>> paddle.enable_static()
+        >>> main, startup = fluid.Program(), fluid.Program()
+        >>> with fluid.program_guard(main, startup):
+        ...     weight = fluid.layers.create_parameter([2], "float32", attr=fluid.initializer.Constant(3.0))
+        >>> _ = fluid.Executor().run(startup)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fluid.save(main, f"{folder}/model")
+        ...     with fluid.scope_guard(fluid.Scope()):
+        ...         fluid.load(main, f"{folder}/model")
+        ...         print(fluid.Executor().run(main, fetch_list=[weight])[0])
+        [3. 3.]
+        >>> paddle.disable_static()
+    """
     arrays, variables = load_program_state(model_path, var_list), program._state_variables()
     missing = [name for name in variables if name not in arrays and var_list is None]
     if lost := [name for name in missing if isinstance(variables[name], Parameter)]:

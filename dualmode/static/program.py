@@ -126,7 +126,18 @@ class Block:
 
 
 class Program:
-    """A computation that is recorded first, and run later by an Executor."""
+    """A computation that is recorded first, and run later by an Executor.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(main := fluid.Program()):
+        ...     square = fluid.data("x", [None], "int64") ** 2
+        >>> [fluid.Executor().run(main, {"x": x}, [square])[0].tolist() for x in ([3], [1, 2])]
+        [[9], [1, 4]]
+        >>> paddle.disable_static()
+    """
 
     _alive: ClassVar[weakref.WeakSet[Program]] = weakref.WeakSet()
 

@@ -154,13 +154,38 @@ _current = _Current()
 
 
 def global_scope() -> Scope:
-    """The Scope that Executors use by default."""
+    """The Scope that Executors use by default.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> main, startup = fluid.Program(), fluid.Program()
+        >>> with fluid.program_guard(main, startup):
+        ...     rate = fluid.layers.create_global_var([1], 0.5, "float32", persistable=True)
+        >>> _ = fluid.Executor().run(startup)
+        >>> import numpy as np
+        >>> np.array(fluid.global_scope().find_var(rate.name).get_tensor()).tolist()
+        [0.5]
+        >>> paddle.disable_static()
+    """
     return _current.scope
 
 
 @contextlib.contextmanager
 def scope_guard(scope: Scope) -> Iterator[None]:
-    """Make `scope` the global scope inside the block."""
+    """Make `scope` the global scope inside the block.
+
+    Args:
+        scope: Where the block's runs keep their parameters and other state.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> with fluid.scope_guard(scope := fluid.Scope()):
+        ...     fluid.global_scope().var("kept_apart").get_tensor().set([1, 2])
+        >>> scope.find_var("kept_apart").get_tensor().shape(), fluid.global_scope().find_var("kept_apart")
+        ([2], None)
+    """
     earlier, _current.scope = _current.scope, scope
     try:
         yield

@@ -45,7 +45,30 @@ def auc(
     slide_steps: int = 1,
     ins_tag_weight: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """The AUC of all runs so far, that of the last `slide_steps` runs, and the variables that hold their counts."""
+    """The AUC of all runs so far, that of the last `slide_steps` runs, and the variables that hold their counts.
+
+    Args:
+        input: Probabilities, whose last column is that of the positive class.
+        label: 1 or 0 for each row.
+        curve: Only "ROC".
+        num_thresholds: How finely the probabilities are binned.
+        topk: Only 1.
+        slide_steps: How many runs the second result covers. 0 means all.
+        ins_tag_weight: Only None.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.enable_static()
+        >>> main, startup = paddle.static.Program(), paddle.static.Program()
+        >>> with paddle.static.program_guard(main, startup):
+        ...     scores = paddle.to_tensor([[0.2], [0.4], [0.6], [0.8]])
+        ...     area, _, _ = paddle.static.auc(scores, paddle.to_tensor([0, 1, 0, 1]))
+        >>> executor = paddle.static.Executor()
+        >>> _ = executor.run(startup)
+        >>> executor.run(main, fetch_list=[area])[0].item()
+        0.75
+        >>> paddle.disable_static()
+    """
     if curve != "ROC" or topk != 1 or ins_tag_weight is not None:
         raise NotImplementedError("auc supports only curve='ROC' and topk=1, with no ins_tag_weight.")
     windows = [create_global_var([max(slide_steps, 1), num_thresholds + 1], 0, "int64") for _ in range(2)]

@@ -42,7 +42,18 @@ class BackwardStrategy:
 
 @contextlib.contextmanager
 def guard(place: Any = None) -> Iterator[None]:
-    """Run the block eagerly, with new default Programs and parameter names. Intermediates keep their gradients."""
+    """Run the block eagerly, with new default Programs and parameter names. Intermediates keep their gradients.
+
+    Args:
+        place: The device of new tensors inside the block. None keeps the present one.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> with fluid.dygraph.guard():
+        ...     x = fluid.dygraph.to_variable([1.0, 2.0])
+        ...     print((x * 3).tolist())
+        [3.0, 6.0]
+    """
     earlier = choice.default
     choice.default = earlier if place is None else places.target_unless_default(place)
     try:
@@ -67,7 +78,22 @@ def disable_dygraph() -> None:
 def to_variable(
     value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """A copy of an array, in the array's dtype. A variable comes back as it is."""
+    """A copy of an array, in the array's dtype. A variable comes back as it is.
+
+    Args:
+        value: An array, a list of numbers, or a variable.
+        name: The name of the new variable.
+        zero_copy: Must not be True, since memory is never shared.
+        dtype: A dtype to convert to.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> import numpy as np
+        >>> with fluid.dygraph.guard():
+        ...     x = fluid.dygraph.to_variable(np.arange(3, dtype="int32"))
+        >>> x.tolist(), x.dtype
+        ([0, 1, 2], paddle.int32)
+    """
     if isinstance(value, Tensor):
         return value if dtype is None else value.astype(dtype)
     if isinstance(state.mode, Recorder):

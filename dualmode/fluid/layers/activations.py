@@ -84,7 +84,20 @@ __all__ = [
 
 
 def softmax(input: Tensor, use_cudnn: bool = False, name: str | None = None, axis: int = -1) -> Tensor:
-    """Probabilities along `axis`."""
+    """Probabilities along `axis`.
+
+    Args:
+        input: The scores.
+        use_cudnn: Ignored.
+        name: Ignored.
+        axis: The axis whose entries add up to 1 afterwards.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.softmax(paddle.to_tensor([[3.0, 3.0]])).tolist()
+        [[0.5, 0.5]]
+    """
     return F.softmax(input, axis)
 
 

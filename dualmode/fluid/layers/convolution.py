@@ -72,6 +72,29 @@ def _check_pool_type(pool_type: str) -> None:
         raise ValueError(f"pool_type must be 'max' or 'avg', not {pool_type!r}.")
 
 
+_POOL_DOC = """The maximum or the mean of each window. The stride is 1 by default. `global_pooling` ignores the window.
+
+Args:
+    input: A batch, with the channels where `data_format` says.
+    pool_size: The window: one size, or one for each axis.
+    pool_type: "max" or "avg".
+    pool_stride: How far the window moves.
+    pool_padding: The width of the border, or "SAME" or "VALID".
+    global_pooling: Whether to pool each whole channel into one value.
+    use_cudnn: Ignored, as is `name`.
+    ceil_mode: Whether a last window that overhangs is kept.
+    exclusive: Whether a mean leaves the border out of its count.
+    data_format: Channels first, as by default, or last.
+
+Examples:
+    >>> import dualmode as paddle
+    >>> from dualmode import fluid
+    >>> x = paddle.arange(4.0).reshape({shape})
+    >>> fluid.layers.pool{rank}d(x, {window}, "avg", pool_stride=2).flatten().tolist()
+    [0.5, 2.5]
+"""
+
+
 def _pooling(rank: int) -> Callable[..., Tensor]:
     def pool(
         input: Tensor,
@@ -86,7 +109,6 @@ def _pooling(rank: int) -> Callable[..., Tensor]:
         exclusive: bool = True,
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
     ) -> Tensor:
-        """The maximum or the mean of each window. The stride is 1 by default. `global_pooling` ignores the window."""
         _check_pool_type(pool_type)
         if global_pooling:
             first = 2 if data_format.startswith("NC") else 1
@@ -101,6 +123,7 @@ def _pooling(rank: int) -> Callable[..., Tensor]:
         return getattr(F, f"{pool_type}_pool{rank}d")(input, pool_size, pool_stride, pool_padding, **options)
 
     pool.__name__ = pool.__qualname__ = f"pool{rank}d"
+    pool.__doc__ = _POOL_DOC.format(rank=rank, shape=[1] * (rank + 1) + [4], window=[1] * (rank - 1) + [2])
     return pool
 
 

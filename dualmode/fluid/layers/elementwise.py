@@ -78,20 +78,40 @@ def _named(function: Any, name: str, doc: str) -> Any:
     return function
 
 
+_ELEMENTWISE_DOC = """{result}. The shorter shape starts at `axis` of the longer.
+
+Args:
+    x: The first operand.
+    y: The second operand.
+    axis: Where the shorter shape starts. -1 lines up the last axes, as NumPy does.
+    act: The name of an activation to apply, such as "relu".
+    name: Ignored.
+"""
+_ELEMENTWISE_EXAMPLE = """
+Examples:
+    >>> import dualmode as paddle
+    >>> from dualmode import fluid
+    >>> x, for_each_row = paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([10, 100])
+    >>> fluid.layers.elementwise_{suffix}(x, for_each_row, axis=0).tolist()
+    {shown}
+"""
+
+
 def _elementwise(
-    suffix: str, function: Callable[..., Tensor], result: str, swaps: bool = False
+    suffix: str, function: Callable[..., Tensor], result: str, swaps: bool = False, shown: str = ""
 ) -> Callable[..., Tensor]:
     def combine(x: Tensor, y: Tensor, axis: int = -1, act: str | None = None, name: str | None = None) -> Tensor:
         if swaps and _has_fewer_axes(x, y) and as_in_1_8(f"elementwise_{suffix} swaps x and y when y has more axes"):
             x, y = y, x
         return activate(at_least_1d(function(*_aligned(x, y, axis))), act)
 
-    return _named(combine, f"elementwise_{suffix}", f"{result}. The shorter shape starts at `axis` of the longer.")
+    doc = _ELEMENTWISE_DOC + (_ELEMENTWISE_EXAMPLE if shown else "")
+    return _named(combine, f"elementwise_{suffix}", doc.format(result=result, suffix=suffix, shown=shown))
 
 
-elementwise_add = _elementwise("add", T.add, "The sum")
+elementwise_add = _elementwise("add", T.add, "The sum", shown="[[11, 12], [103, 104]]")
 elementwise_sub = _elementwise("sub", T.subtract, "The difference")
-elementwise_mul = _elementwise("mul", T.multiply, "The product")
+elementwise_mul = _elementwise("mul", T.multiply, "The product", shown="[[10, 20], [300, 400]]")
 elementwise_div = _elementwise("div", _divide, "The quotient, truncated for integers")
 elementwise_max = _elementwise("max", T.maximum, "The greater")
 elementwise_min = _elementwise("min", T.minimum, "The smaller")

@@ -23,7 +23,27 @@ def data(
     type: Any = None,
     stop_gradient: bool = True,
 ) -> Tensor:
-    """An input with a batch axis in front, unless a size is open already. Its sizes are hints, and are not checked."""
+    """An input with a batch axis in front, unless a size is open already. Its sizes are hints, and are not checked.
+
+    Args:
+        name: The input's key in `feed`.
+        shape: The sizes of one sample, or of a batch if one is None or -1.
+        append_batch_size: Whether to put the batch axis in front.
+        dtype: The dtype that fed arrays are converted to.
+        lod_level: How many levels of sequences the rows are grouped in.
+        type: Ignored.
+        stop_gradient: False lets gradients reach the input.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(fluid.Program(), fluid.Program()):
+        ...     image = fluid.layers.data("image", [3, 8, 8])
+        >>> image.shape
+        [-1, 3, 8, 8]
+        >>> paddle.disable_static()
+    """
     if append_batch_size and all(size is not None and size >= 0 for size in shape):
         shape = [-1, *shape]
     variable = current_recorder("layers.data").add_feed(name, open_aval(shape, dtype), is_hint=True)

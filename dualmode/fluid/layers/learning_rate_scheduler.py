@@ -37,7 +37,21 @@ def _decay_step_counter(begin: int = 0) -> Tensor:
 
 
 def piecewise_decay(boundaries: Sequence[int], values: Sequence[float]) -> Any:
-    """`values[i]` before the step `boundaries[i]`, and the last value from the last boundary on."""
+    """`values[i]` before the step `boundaries[i]`, and the last value from the last boundary on.
+
+    Args:
+        boundaries: The steps at which the rate changes, in rising order.
+        values: The rates, one more than there are boundaries.
+
+    Returns:
+        An optimizer's `learning_rate`: a schedule in eager mode, and a variable in a Program.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> schedule = fluid.layers.piecewise_decay([1, 3], [1.0, 0.5, 0.25])
+        >>> [schedule().item() for _ in range(4)]
+        [1.0, 0.5, 0.5, 0.25]
+    """
     return _in_this_mode(schedules.PiecewiseDecay(boundaries, values, 0))
 
 

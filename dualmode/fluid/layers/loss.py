@@ -31,7 +31,24 @@ __all__ = [
 
 
 def cross_entropy(input: Tensor, label: Tensor, soft_label: bool = False, ignore_index: int = -100) -> Tensor:
-    """Minus the logarithm of the label's probability. `input` holds probabilities, and is not normalised."""
+    """Minus the logarithm of the label's probability. `input` holds probabilities, and is not normalised.
+
+    Args:
+        input: Probabilities, with the classes on the last axis.
+        label: Class indices, with or without a last axis of size 1.
+        soft_label: Whether `label` holds a probability for each class instead.
+        ignore_index: A class index whose loss is 0.
+
+    Returns:
+        The loss of each sample. Nothing is averaged.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> loss = fluid.layers.cross_entropy(paddle.to_tensor([[0.5, 0.5]]), paddle.to_tensor([[1]]))
+        >>> loss.shape, round(loss.item(), 3)
+        ([1, 1], 0.693)
+    """
     if soft_label:
         return -T.sum(label * T.log(T.where(label == 0, T.ones_like(input), input)), -1, keepdim=True)
     is_flat = label._value.aval.ndim < input._value.aval.ndim

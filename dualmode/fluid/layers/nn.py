@@ -45,7 +45,28 @@ def fc(
     name: str | None = None,
     is_test: bool = False,
 ) -> Tensor:
-    """A dense layer over all axes from `num_flatten_dims` on. Several inputs get a weight each, and are summed."""
+    """A dense layer over all axes from `num_flatten_dims` on. Several inputs get a weight each, and are summed.
+
+    Args:
+        input: A variable, or a list of them.
+        size: The number of outputs.
+        num_flatten_dims: How many leading axes are kept.
+        param_attr: How to make the weight, or a list with an entry for each input.
+        bias_attr: How to make the bias. False leaves it out.
+        act: The name of an activation to apply, such as "relu".
+        name: What the parameters' names start with.
+        is_test: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(fluid.Program(), fluid.Program()):
+        ...     hidden = fluid.layers.fc(fluid.data("x", [2, 3, 4]), 10, act="relu")
+        >>> hidden.shape
+        [2, 10]
+        >>> paddle.disable_static()
+    """
     return activate(common.fc(input, size, num_flatten_dims, param_attr, bias_attr, None, name), act)
 
 

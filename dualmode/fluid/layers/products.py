@@ -42,7 +42,23 @@ def matmul(
     alpha: float = 1.0,
     name: str | None = None,
 ) -> Tensor:
-    """`alpha` times the matrix product."""
+    """`alpha` times the matrix product.
+
+    Args:
+        x: A vector, a matrix or a batch of matrices.
+        y: Likewise. Batch axes broadcast.
+        transpose_x: Whether to swap the last two axes of `x` first.
+        transpose_y: The same for `y`.
+        alpha: A factor for the result.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> x = paddle.to_tensor([[1.0, 2.0]])
+        >>> fluid.layers.matmul(x, x, transpose_y=True, alpha=2.0).tolist()
+        [[10.0]]
+    """
     product = at_least_1d(T.matmul(x, y, transpose_x, transpose_y))
     return product if alpha == 1 else T.scale(product, alpha)
 

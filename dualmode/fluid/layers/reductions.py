@@ -30,7 +30,25 @@ __all__ = [
 ]
 
 
-def _reduction(kind: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+_REDUCTION_DOC = """`{kind}` over the axes `dim`, or over all.
+
+Args:
+    input: The values.
+    dim: One axis or several. None or an empty list means all.
+    keep_dim: Whether the reduced axes stay, with size 1.
+    name: Ignored.
+"""
+_REDUCTION_EXAMPLE = """
+Examples:
+    >>> import dualmode as paddle
+    >>> from dualmode import fluid
+    >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+    >>> fluid.layers.reduce_{kind}(x).tolist(), fluid.layers.reduce_{kind}(x, dim=1).tolist()
+    {shown}
+"""
+
+
+def _reduction(kind: str, function: Callable[..., Tensor], shown: str = "") -> Callable[..., Tensor]:
     def reduce(
         input: Tensor, dim: int | Sequence[int] | None = None, keep_dim: bool = False, name: str | None = None
     ) -> Tensor:
@@ -40,17 +58,33 @@ def _reduction(kind: str, function: Callable[..., Tensor]) -> Callable[..., Tens
         )
 
     reduce.__name__ = reduce.__qualname__ = f"reduce_{kind}"
-    reduce.__doc__ = f"`{kind}` over the axes `dim`, or over all."
+    reduce.__doc__ = (_REDUCTION_DOC + (_REDUCTION_EXAMPLE if shown else "")).format(kind=kind, shown=shown)
     return reduce
 
 
-reduce_sum, reduce_mean, reduce_prod = _reduction("sum", T.sum), _reduction("mean", T.mean), _reduction("prod", T.prod)
+reduce_sum = _reduction("sum", T.sum, shown="([10.0], [3.0, 7.0])")
+reduce_mean = _reduction("mean", T.mean, shown="([2.5], [1.5, 3.5])")
+reduce_prod = _reduction("prod", T.prod)
 reduce_max, reduce_min = _reduction("max", T.max), _reduction("min", T.min)
 reduce_all, reduce_any = _reduction("all", T.all), _reduction("any", T.any)
 
 
 def mean(x: Tensor, name: str | None = None) -> Tensor:
-    """The mean of all elements."""
+    """The mean of all elements.
+
+    Args:
+        x: The values.
+        name: Ignored.
+
+    Returns:
+        A variable of shape [1].
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.mean(paddle.to_tensor([[1.0, 2.0], [3.0, 6.0]])).tolist()
+        [3.0]
+    """
     return at_least_1d(T.mean(x))
 
 

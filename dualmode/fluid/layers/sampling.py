@@ -140,7 +140,23 @@ def dropout(
     name: str | None = None,
     dropout_implementation: str = "downgrade_in_infer",
 ) -> Tensor:
-    """Zero elements at random. It is in test mode too if the layer that calls it is."""
+    """Zero elements at random. It is in test mode too if the layer that calls it is.
+
+    Args:
+        x: The values.
+        dropout_prob: The chance that an element is zeroed.
+        is_test: Whether to keep every element, as for inference.
+        seed: Any number but 0 makes the choice repeatable.
+        name: Ignored.
+        dropout_implementation: "downgrade_in_infer" multiplies by `1 - dropout_prob` in test mode, and
+            "upscale_in_train" divides by it in training.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.dropout(paddle.ones([2]), 0.25, is_test=True).tolist()
+        [0.75, 0.75]
+    """
     modes = {"downgrade_in_infer": "downscale_in_infer", "upscale_in_train": "upscale_in_train"}
     if dropout_implementation not in modes:
         raise ValueError(f"dropout_implementation must be one of {list(modes)}, not {dropout_implementation!r}.")

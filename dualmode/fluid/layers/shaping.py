@@ -48,12 +48,39 @@ def reshape(
     inplace: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The same elements in another shape. A size of 0 is copied from `x`, and one of -1 is what remains."""
+    """The same elements in another shape. A size of 0 is copied from `x`, and one of -1 is what remains.
+
+    Args:
+        x: The variable.
+        shape: The new sizes.
+        actual_shape: Sizes that replace `shape`, if given.
+        act: The name of an activation to apply, such as "relu".
+        inplace: Ignored. `x` never changes.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.reshape(paddle.zeros([2, 3, 4]), [0, -1]).shape
+        [2, 12]
+    """
     return activate(separate(T.reshape(x, shape if actual_shape is None else actual_shape)), act)
 
 
 def concat(input: Any, axis: int | Tensor = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have.
+
+    Args:
+        input: Tensors whose sizes agree on every other axis.
+        axis: The axis that grows.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.concat([paddle.to_tensor([1, 2]), paddle.to_tensor([3])]).tolist()
+        [1, 2, 3]
+    """
     return T.concat([input] if type(input) is Tensor else input, axis)
 
 
@@ -67,7 +94,20 @@ def flatten(x: Tensor, axis: int = 1, name: str | None = None) -> Tensor:
 
 
 def squeeze(input: Tensor, axes: Sequence[int], name: str | None = None) -> Tensor:
-    """Drop those of `axes` that have size 1. An empty list means all axes."""
+    """Drop those of `axes` that have size 1. An empty list means all axes.
+
+    Args:
+        input: The variable.
+        axes: The axes to drop. One of another size stays.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> x = paddle.zeros([1, 3, 1])
+        >>> fluid.layers.squeeze(x, [0]).shape, fluid.layers.squeeze(x, []).shape
+        ([3, 1], [3])
+    """
     return separate(T.squeeze(input, None if axes in ([], ()) else axes))
 
 
@@ -77,7 +117,20 @@ def unsqueeze(input: Tensor, axes: Any, name: str | None = None) -> Tensor:
 
 
 def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor:
-    """Axis `perm[i]` becomes axis `i`."""
+    """Axis `perm[i]` becomes axis `i`.
+
+    Args:
+        x: The variable.
+        perm: Every axis once, in the new order.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> fluid.layers.transpose(x, [1, 0]).tolist()
+        [[1, 4], [2, 5], [3, 6]]
+    """
     return separate(T.transpose(x, perm))
 
 
@@ -97,7 +150,21 @@ def split(input: Tensor, num_or_sections: Any, dim: int | Tensor = -1, name: str
 
 
 def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
-    """The part from `starts` up to `ends` along `axes`."""
+    """The part from `starts` up to `ends` along `axes`.
+
+    Args:
+        input: The variable.
+        axes: The axes to cut. The others stay whole.
+        starts: The first position on each. A negative one counts from the end.
+        ends: The position after the last on each, which may lie beyond the end.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> fluid.layers.slice(x, axes=[1], starts=[1], ends=[100]).tolist()
+        [[2, 3], [5, 6]]
+    """
     return separate(T.slice(input, axes, starts, ends))
 
 
@@ -160,7 +227,17 @@ def pad_constant_like(x: Tensor, y: Tensor, pad_value: float = 0.0, name: str | 
 
 
 def shape(input: Tensor) -> Tensor:
-    """The sizes at run time, as int32."""
+    """The sizes at run time, as int32.
+
+    Args:
+        input: The variable, whose sizes may be open.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.shape(paddle.zeros([2, 5])).tolist()
+        [2, 5]
+    """
     return T.shape(input).astype("int32")
 
 

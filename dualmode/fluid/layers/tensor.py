@@ -58,7 +58,18 @@ def assign(input: Any, output: Tensor | None = None) -> Tensor:
 
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """A copy in another dtype."""
+    """A copy in another dtype.
+
+    Args:
+        x: The variable.
+        dtype: The new dtype. Floats that become integers are rounded towards zero.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> fluid.layers.cast(paddle.to_tensor([1.9, -1.9]), "int32").tolist()
+        [1, -1]
+    """
     return T.assign(x) if x.dtype == dtypes.public_dtype(dtype) else x.astype(dtype)
 
 
@@ -70,7 +81,21 @@ def fill_constant(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """One value everywhere. A float is truncated for an integer dtype."""
+    """One value everywhere. A float is truncated for an integer dtype.
+
+    Args:
+        shape: The sizes.
+        dtype: The dtype of the result.
+        value: A number, a number as text, or a variable of one element.
+        force_cpu: Ignored.
+        out: A variable to overwrite with the result.
+        name: Ignored.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> fluid.layers.fill_constant([1, 2], "int64", 7.9).tolist()
+        [[7, 7]]
+    """
     if not isinstance(value, (Tensor, Symbolic)):
         value = np.asarray(float(value) if isinstance(value, str) else value).astype(dtypes.numpy_dtype(dtype)).item()
     return written(T.full(shape, value, dtype), out)

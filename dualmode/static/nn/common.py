@@ -94,7 +94,27 @@ def embedding(
     param_attr: Any = None,
     dtype: DTypeLike = "float32",
 ) -> Tensor:
-    """Rows of a new table of shape `size`, on a new last axis."""
+    """Rows of a new table of shape `size`, on a new last axis.
+
+    Args:
+        input: Integer ids, of any shape.
+        size: The number of rows, and their width.
+        is_sparse: Whether the table's gradient holds only the rows that were read.
+        is_distributed: Only False.
+        padding_idx: An id that gives zeros, and whose row is not trained.
+        param_attr: How to make the table.
+        dtype: The dtype of the table.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode import fluid
+        >>> paddle.enable_static()
+        >>> with fluid.program_guard(fluid.Program(), fluid.Program()):
+        ...     vectors = fluid.embedding(fluid.data("ids", [2, 5], "int64"), size=[100, 8])
+        >>> vectors.shape
+        [2, 5, 8]
+        >>> paddle.disable_static()
+    """
     if is_distributed:
         raise NotImplementedError("Tables on a parameter server (is_distributed=True) are not supported.")
     table = new_parameter(names.generate("embedding"), size, dtype, param_attr, False, None)
@@ -138,6 +158,35 @@ def _built(kind: type[nn.Layer], name: str | None, like: Tensor, *args: Any, **k
         dtypes.set_default_dtype(earlier)
 
 
+_CONVOLUTION_DOC = """A convolution with new filters.
+
+Args:
+    input: A batch, with the channels where `data_format` says.
+    num_filters: The number of output channels.
+    filter_size: The window: one size, or one for each axis.
+    stride: How far the window moves.
+    padding: The width of a border of zeros, or "SAME" or "VALID".
+    dilation: The distance between the window's elements.
+    groups: Into how many independent groups the channels are divided.
+    param_attr: How to make the filters.
+    bias_attr: How to make the bias. False leaves it out.
+    use_cudnn: Ignored.
+    act: The name of an activation to apply, such as "relu".
+    name: What the parameters' names start with.
+    data_format: Channels first, as by default, or last.
+
+Examples:
+    >>> import dualmode as paddle
+    >>> paddle.enable_static()
+    >>> with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+    ...     x = paddle.static.data("x", {given})
+    ...     features = paddle.static.nn.conv{rank}d(x, num_filters=4, filter_size=3)
+    >>> features.shape
+    {result}
+    >>> paddle.disable_static()
+"""
+
+
 def _convolution(kind: type[nn.Layer], rank: int) -> Any:
     def convolve(
         input: Tensor,
@@ -154,12 +203,12 @@ def _convolution(kind: type[nn.Layer], rank: int) -> Any:
         name: str | None = None,
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
     ) -> Tensor:
-        """A convolution with new filters."""
         sizes = _channels(input, data_format), num_filters, filter_size, stride, padding, dilation, groups or 1
         options = {"weight_attr": param_attr, "bias_attr": bias_attr, "data_format": data_format}
         return activate(_built(kind, name, input, *sizes, **options)(input), act)
 
     convolve.__name__ = convolve.__qualname__ = f"conv{rank}d"
+    convolve.__doc__ = _CONVOLUTION_DOC.format(rank=rank, given=[1, 3] + [8] * rank, result=[1, 4] + [6] * rank)
     return convolve
 
 
@@ -220,7 +269,35 @@ def batch_norm(
     do_model_average_for_mean_and_var: bool = True,
     use_global_stats: bool = False,
 ) -> Tensor:
-    """Batch normalisation, with new running statistics."""
+    """Batch normalisation, with new running statistics.
+
+    Args:
+        input: A batch, with the channels where `data_layout` says.
+        act: The name of an activation to apply, such as "relu".
+        is_test: Whether to use the running statistics, and leave them alone.
+        momentum: The share of the running statistics that each run keeps.
+        epsilon: Added to the variance.
+        param_attr: How to make the scale.
+        bias_attr: How to make the shift.
+        data_layout: "NCHW" or "NHWC".
+        in_place: Ignored, as is `do_model_average_for_mean_and_var`.
+        name: What the parameters' names start with.
+        moving_mean_name: The name of the running mean.
+        moving_variance_name: The name of the running variance.
+        use_global_stats: The same as `is_test`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.enable_static()
+        >>> main, startup = paddle.static.Program(), paddle.static.Program()
+        >>> with paddle.static.program_guard(main, startup):
+        ...     y = paddle.static.nn.batch_norm(paddle.to_tensor([[10.0], [30.0]]))
+        >>> executor = paddle.static.Executor()
+        >>> _ = executor.run(startup)
+        >>> executor.run(main, fetch_list=[y])[0].round(3).tolist()
+        [[-1.0], [1.0]]
+        >>> paddle.disable_static()
+    """
     stem, shape = name or names.generate("batch_norm"), [_channels(input, data_layout)]
     dtype = input.dtype if input.dtype == "float64" else "float32"
     scale = new_parameter(stem, shape, dtype, param_attr, False, Constant(1.0))
