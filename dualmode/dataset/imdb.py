@@ -7,10 +7,9 @@ import re
 import string
 import tarfile
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from dualmode.dataset.common import download
-from dualmode.dataset.imikolov import UNKNOWN, numbered
+from dualmode.dataset.imikolov import UNKNOWN, Word, numbered
 from dualmode.reader import Reader
 
 __all__ = ["build_dict", "test", "train", "word_dict"]
@@ -27,17 +26,17 @@ def tokenize(pattern: str | re.Pattern[str]) -> Iterator[list[bytes]]:
                 yield file.read().translate(None, string.punctuation.encode()).lower().split()
 
 
-def build_dict(pattern: str | re.Pattern[str], cutoff: int) -> dict[Any, int]:
+def build_dict(pattern: str | re.Pattern[str], cutoff: int) -> dict[Word, int]:
     """An id for each word that the matching files use more than `cutoff` times, and last for "<unk>"."""
     return numbered(collections.Counter(word for words in tokenize(pattern) for word in words), cutoff)
 
 
-def word_dict() -> dict[Any, int]:
+def word_dict() -> dict[Word, int]:
     """The ids of the words that the labelled reviews use more than 150 times."""
     return build_dict(r"aclImdb/(train|test)/(pos|neg)/.*\.txt$", 150)
 
 
-def _reader(split: str, ids: Mapping[Any, int]) -> Reader:
+def _reader(split: str, ids: Mapping[Word, int]) -> Reader:
     samples = [
         ([ids.get(word, ids[UNKNOWN]) for word in words], label)
         for label, folder in enumerate(("pos", "neg"))
@@ -46,11 +45,11 @@ def _reader(split: str, ids: Mapping[Any, int]) -> Reader:
     return lambda: iter(samples)
 
 
-def train(word_idx: Mapping[Any, int]) -> Reader:
+def train(word_idx: Mapping[Word, int]) -> Reader:
     """A reader of the training reviews, the positive ones first."""
     return _reader("train", word_idx)
 
 
-def test(word_idx: Mapping[Any, int]) -> Reader:
+def test(word_idx: Mapping[Word, int]) -> Reader:
     """A reader of the test reviews, the positive ones first."""
     return _reader("test", word_idx)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+import numpy as np
 
+from dualmode.core.annotations import TensorLike
 from dualmode.fluid.metrics import Accuracy
 
 __all__ = ["WeightedAverage"]
@@ -12,5 +13,5 @@ __all__ = ["WeightedAverage"]
 class WeightedAverage(Accuracy):
     """The weighted mean of the values that were added."""
 
-    def add(self, value: Any, weight: Any) -> None:
+    def add(self, value: float | np.ndarray, weight: TensorLike) -> None:
         self.update(value, weight)

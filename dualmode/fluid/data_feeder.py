@@ -10,6 +10,7 @@ import numpy as np
 from dualmode.core.tensor import Tensor
 from dualmode.reader import Reader, batch
 from dualmode.static import Program, default_main_program
+from dualmode.static.annotations import Places
 from dualmode.static.lod import lod_level
 from dualmode.static.scope import DenseTensor
 
@@ -44,13 +45,13 @@ def fed_tensor(variable: Tensor, levels: int, column: Sequence[Any]) -> DenseTen
 class DataFeeder:
     """Makes feeds for the variables in `feed_list`, which may be given by name."""
 
-    def __init__(self, feed_list: Sequence[Tensor | str], place: Any, program: Program | None = None) -> None:
+    def __init__(self, feed_list: Sequence[Tensor | str], place: Places | None, program: Program | None = None) -> None:
         block = (program or default_main_program()).global_block()
         self._variables = [block.var(each) if isinstance(each, str) else each for each in feed_list]
         self._levels = [lod_level(each) for each in self._variables]
         self.feed_names, self.place = [each.name for each in self._variables], place
 
-    def feed(self, iterable: Iterable[Sequence[Any]]) -> dict[str, DenseTensor]:
+    def feed(self, iterable: Iterable[Sequence[object]]) -> dict[str, DenseTensor]:
         """The feed for a batch of samples, each of which has a field for every variable."""
         samples = list(iterable)
         for sample in samples:
@@ -61,7 +62,9 @@ class DataFeeder:
             for at, each in enumerate(self._variables)
         }
 
-    def feed_parallel(self, iterable: Iterable[Any], num_places: int | None = None) -> Iterator[dict[str, DenseTensor]]:
+    def feed_parallel(
+        self, iterable: Iterable[Iterable[Sequence[object]]], num_places: int | None = None
+    ) -> Iterator[dict[str, DenseTensor]]:
         """A feed for each of several batches."""
         return map(self.feed, iterable)
 

@@ -6,18 +6,19 @@ import itertools
 import random
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.data_feeder import DataFeeder
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.reader import batch
+from dualmode.static.scope import DenseTensor
 
 __all__ = ["DatasetFactory", "InMemoryDataset", "QueueDataset"]
 
 
-def _numbers(words: list[str], dtype: np.dtype[Any]) -> np.ndarray:
+def _numbers(words: list[str], dtype: NumpyDType) -> np.ndarray:
     """Hashed ids are unsigned, and an int64 slot holds their 64 bits."""
     if dtype != np.int64:
         return np.array(words, dtype)
@@ -81,26 +82,26 @@ class QueueDataset:
             raise ValueError(f"{where} has more slots than the {len(slots)} given to set_use_var.")
         return slots
 
-    def _samples(self) -> Iterable[Any]:
+    def _samples(self) -> Iterable[list[np.ndarray]]:
         for path in self.filelist:
             for number, line in enumerate(self._lines(path), 1):
                 if line.strip():
                     yield self._sample(line, f"Line {number} from {path}")
 
-    def _feeds(self) -> Iterator[dict[str, Any]]:
+    def _feeds(self) -> Iterator[dict[str, DenseTensor]]:
         return map(DataFeeder(self._variables, None).feed, batch(self._samples, self._batch_size)())
 
 
 class InMemoryDataset(QueueDataset):
     """Holds its samples after `load_into_memory`, so that they can be shuffled."""
 
-    _held: list[Any] | None = None
+    _held: list[list[np.ndarray]] | None = None
 
     def load_into_memory(self) -> None:
         """Read all the files."""
         self._held = list(super()._samples())
 
-    def _samples(self) -> list[Any]:
+    def _samples(self) -> list[list[np.ndarray]]:
         if self._held is None:
             raise RuntimeError("This dataset holds no samples. Call load_into_memory() first.")
         return self._held
@@ -109,11 +110,11 @@ class InMemoryDataset(QueueDataset):
         """Shuffle the samples, with Python's `random`."""
         random.shuffle(self._samples())
 
-    def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
+    def global_shuffle(self, fleet: object = None, thread_num: int = 12) -> None:
         """Shuffle among all trainers, of which there is one."""
         self.local_shuffle()
 
-    def get_memory_data_size(self, fleet: Any = None) -> int:
+    def get_memory_data_size(self, fleet: object = None) -> int:
         """The number of samples held."""
         return len(self._held or ())
 

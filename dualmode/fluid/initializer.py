@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any
+
+import numpy as np
 
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.seeding import own_stream
@@ -65,7 +66,7 @@ class ConstantInitializer(modern.Constant):
 class NumpyArrayInitializer(modern.Assign):
     """Given values."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: np.ndarray) -> None:
         super().__init__(value)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from dualmode.foundation.annotations import PlaceLike
+from dualmode.static.annotations import FeedValue
 from dualmode.static.scope import DenseTensor as LoDTensor
 
 __all__ = ["LoDTensor", "LoDTensorArray", "create_lod_tensor", "create_random_int_lodtensor"]
@@ -16,7 +17,9 @@ class LoDTensorArray(list[LoDTensor]):
     """A list of LoDTensors."""
 
 
-def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], place: Any) -> LoDTensor:
+def create_lod_tensor(
+    data: FeedValue, recursive_seq_lens: Sequence[Sequence[int]], place: PlaceLike | None
+) -> LoDTensor:
     """From an array or a LoDTensor of rows, or from a list of sequences, whose items each gain a last axis."""
     if isinstance(data, list):
         items = data
@@ -34,7 +37,7 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], pl
 
 
 def create_random_int_lodtensor(
-    recursive_seq_lens: Sequence[Sequence[int]], base_shape: Sequence[int], place: Any, low: int, high: int
+    recursive_seq_lens: Sequence[Sequence[int]], base_shape: Sequence[int], place: PlaceLike | None, low: int, high: int
 ) -> LoDTensor:
     """Rows of `base_shape`, with integers from `low` to `high`, both included."""
     rows = np.random.randint(low, high + 1, [sum(recursive_seq_lens[-1]), *base_shape], "int64")

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from dualmode import metric
+from dualmode.core.annotations import TensorLike
 
 __all__ = ["Accuracy", "Auc", "ChunkEvaluator", "CompositeMetric", "EditDistance", "MetricBase", "Precision", "Recall"]
 
 
-def _number(value: Any) -> Any:
+def _number(value: TensorLike) -> Any:
     return np.asarray(value).item()
 
 
@@ -24,7 +25,7 @@ class MetricBase:
     def __str__(self) -> str:
         return self._name
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}
 
     def reset(self) -> None:
@@ -64,7 +65,7 @@ class CompositeMetric(MetricBase):
         for each in self._metrics:
             each.reset()
 
-    def update(self, preds: Any, labels: Any) -> None:
+    def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
         for each in self._metrics:
             each.update(preds, labels)
 
@@ -100,13 +101,13 @@ class Accuracy(MetricBase):
         super().__init__(name)
         self.value = self.weight = 0.0
 
-    def update(self, value: Any, weight: Any) -> None:
+    def update(self, value: float | np.ndarray, weight: TensorLike) -> None:
         if _number(weight) < 0:
             raise ValueError(f"weight cannot be negative, but it is {weight}.")
         self.value += value * _number(weight)
         self.weight += _number(weight)
 
-    def eval(self) -> Any:
+    def eval(self) -> float | np.ndarray:
         if not self.weight:
             raise ValueError("There is nothing to average. Call update first.")
         return self.value / self.weight
@@ -119,7 +120,9 @@ class ChunkEvaluator(MetricBase):
         super().__init__(name)
         self.num_infer_chunks = self.num_label_chunks = self.num_correct_chunks = 0
 
-    def update(self, num_infer_chunks: Any, num_label_chunks: Any, num_correct_chunks: Any) -> None:
+    def update(
+        self, num_infer_chunks: TensorLike, num_label_chunks: TensorLike, num_correct_chunks: TensorLike
+    ) -> None:
         self.num_infer_chunks += _number(num_infer_chunks)
         self.num_label_chunks += _number(num_label_chunks)
         self.num_correct_chunks += _number(num_correct_chunks)
@@ -140,7 +143,7 @@ class EditDistance(MetricBase):
         super().__init__(name)
         self.total_distance, self.seq_num, self.instance_error = 0.0, 0, 0
 
-    def update(self, distances: Any, seq_num: Any) -> None:
+    def update(self, distances: np.ndarray, seq_num: TensorLike) -> None:
         self.total_distance += float(np.sum(distances))
         self.seq_num += _number(seq_num)
         self.instance_error += _number(seq_num) - int(np.sum(np.asarray(distances) == 0))

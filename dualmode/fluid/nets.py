@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid import layers
 from dualmode.fluid.layers.results import separate
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn import sequence_lod
 
 __all__ = ["glu", "img_conv_group", "scaled_dot_product_attention", "sequence_conv_pool", "simple_img_conv_pool"]
@@ -18,18 +19,18 @@ __all__ = ["glu", "img_conv_group", "scaled_dot_product_attention", "sequence_co
 def simple_img_conv_pool(
     input: Tensor,
     num_filters: int,
-    filter_size: Any,
-    pool_size: Any,
-    pool_stride: Any,
-    pool_padding: Any = 0,
+    filter_size: Ints,
+    pool_size: Ints,
+    pool_stride: Ints,
+    pool_padding: PaddingLike = 0,
     pool_type: str = "max",
     global_pooling: bool = False,
-    conv_stride: Any = 1,
-    conv_padding: Any = 0,
-    conv_dilation: Any = 1,
+    conv_stride: Ints = 1,
+    conv_padding: PaddingLike = 0,
+    conv_dilation: Ints = 1,
     conv_groups: int = 1,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     act: str | None = None,
     use_cudnn: bool = True,
 ) -> Tensor:
@@ -42,14 +43,14 @@ def simple_img_conv_pool(
 def img_conv_group(
     input: Tensor,
     conv_num_filter: Sequence[int],
-    pool_size: Any,
-    conv_padding: Any = 1,
-    conv_filter_size: Any = 3,
+    pool_size: Ints,
+    conv_padding: PaddingLike | Sequence[PaddingLike] = 1,
+    conv_filter_size: int | Sequence[Ints] = 3,
     conv_act: str | None = None,
-    param_attr: Any = None,
-    conv_with_batchnorm: Any = False,
-    conv_batchnorm_drop_rate: Any = 0.0,
-    pool_stride: Any = 1,
+    param_attr: AttrLike | Sequence[AttrLike] = None,
+    conv_with_batchnorm: bool | Sequence[bool] = False,
+    conv_batchnorm_drop_rate: float | Sequence[float] = 0.0,
+    pool_stride: Ints = 1,
     pool_type: str = "max",
     use_cudnn: bool = True,
 ) -> Tensor:
@@ -70,10 +71,10 @@ def sequence_conv_pool(
     input: Tensor,
     num_filters: int,
     filter_size: int,
-    param_attr: Any = None,
+    param_attr: AttrLike = None,
     act: str | None = "sigmoid",
     pool_type: str = "max",
-    bias_attr: Any = None,
+    bias_attr: AttrLike = None,
 ) -> Tensor:
     """A convolution along each sequence, then pooling over all of it."""
     features = sequence_lod.sequence_conv(

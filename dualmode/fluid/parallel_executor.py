@@ -16,6 +16,7 @@ from dualmode.static import (
     default_main_program,
     global_scope,
 )
+from dualmode.static.annotations import Feed
 
 __all__ = ["ParallelExecutor"]
 
@@ -37,14 +38,19 @@ class ParallelExecutor:
     ) -> None:
         if num_trainers != 1 or trainer_id:
             raise NotImplementedError("A ParallelExecutor serves one trainer. Leave num_trainers and trainer_id out.")
-        self._executor = Executor(places.CUDAPlace(0) if use_cuda else places.CPUPlace())
-        self.device_count = len(places.all_like(self._executor.place))
+        place = places.CUDAPlace(0) if use_cuda else places.CPUPlace()
+        self._executor = Executor(place)
+        self.device_count = len(places.all_like(place))
         self._scope: Scope = share_vars_from._scope if share_vars_from else scope or global_scope()
         self._compiled = CompiledProgram(main_program or default_main_program())
         self._compiled.with_data_parallel(loss_name, build_strategy, exec_strategy)
 
     def run(
-        self, fetch_list: Sequence[Any], feed: Any = None, feed_dict: Any = None, return_numpy: bool = True
+        self,
+        fetch_list: Sequence[Any],
+        feed: Feed | None = None,
+        feed_dict: Feed | None = None,
+        return_numpy: bool = True,
     ) -> list[Any]:
         """Run one step. `feed_dict` is an older name for `feed`."""
         feed = feed_dict if feed is None else feed

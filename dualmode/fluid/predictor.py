@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import TensorLike
 from dualmode.inference.config import Config as AnalysisConfig
 from dualmode.inference.handles import DataType as PaddleDType
 from dualmode.inference.predictor import Predictor
@@ -17,10 +18,10 @@ __all__ = ["AnalysisConfig", "AnalysisPredictor", "PaddleBuf", "PaddleDType", "P
 class PaddleBuf:
     """A tensor's elements, in a row."""
 
-    def __init__(self, data: Any = ()) -> None:
+    def __init__(self, data: TensorLike = ()) -> None:
         self.reset(data)
 
-    def reset(self, data: Any) -> None:
+    def reset(self, data: TensorLike) -> None:
         values = np.array(data).ravel()
         self._values = values.astype("float32") if values.dtype == np.float64 and isinstance(data, list) else values
 

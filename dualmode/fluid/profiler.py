@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import NoReturn
 
 from dualmode.profiler import Profiler, RecordEvent
 
@@ -53,7 +53,7 @@ def profiler(
         stop_profiler(sorted_key, profile_path)
 
 
-def cuda_profiler(output_file: str, output_mode: str | None = None, config: Any = None) -> Any:
+def cuda_profiler(output_file: str, output_mode: str | None = None, config: object = None) -> NoReturn:
     """Not supported: it drives nvprof."""
     raise NotImplementedError(
         "cuda_profiler is not supported. Use fluid.profiler.profiler, or jax.profiler for kernels."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.fluid.data_feeder import DataFeeder
 from dualmode.framework.core import EOFException
 from dualmode.reader import Reader, batch, read_ahead
+from dualmode.static.annotations import FeedValue, Places
 from dualmode.static.building import current_recorder
 from dualmode.static.scope import DenseTensor
 
@@ -39,33 +40,33 @@ class GeneratorLoader:
         self._capacity, self._return_list = max(capacity or 1, 1), return_list
         self.iterable = iterable or self._is_eager
         self._batches: Reader | None = None
-        self._started: Generator[Any, None, None] | None = None
+        self._started: Generator[list[Tensor | DenseTensor], None, None] | None = None
         if not self.iterable:
             current_recorder("A loader").readers.append(self._next_feed)
 
     def set_sample_generator(
-        self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None
+        self, reader: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
     ) -> GeneratorLoader:
         """Read single samples, and batch them."""
         return self.set_sample_list_generator(batch(reader, batch_size, drop_last), places)
 
-    def set_sample_list_generator(self, reader: Reader, places: Any = None) -> GeneratorLoader:
+    def set_sample_list_generator(self, reader: Reader, places: Places | None = None) -> GeneratorLoader:
         """Read lists of samples."""
         feeder = DataFeeder(self._variables, places)
 
-        def stacked(samples: Sequence[Any]) -> list[Any]:
+        def stacked(samples: Sequence[Sequence[object]]) -> list[FeedValue]:
             if self._variables:
                 return list(feeder.feed(samples).values())
             return [np.array(column) for column in zip(*samples, strict=True)]
 
         return self.set_batch_generator(lambda: map(stacked, reader()), places)
 
-    def set_batch_generator(self, reader: Reader, places: Any = None) -> GeneratorLoader:
+    def set_batch_generator(self, reader: Reader, places: Places | None = None) -> GeneratorLoader:
         """Read batches, each with an array or a LoDTensor for every variable."""
         self._batches = reader
         return self
 
-    def _prepared(self, fields: Any) -> list[Any]:
+    def _prepared(self, fields: np.ndarray | DenseTensor | Iterable[FeedValue]) -> list[Tensor | DenseTensor]:
         fields = [fields] if isinstance(fields, (np.ndarray, DenseTensor)) else list(fields)
         if self._is_eager:
             return [Mode.eager.constant(host_array(np.asarray(field))) for field in fields]
@@ -73,13 +74,13 @@ class GeneratorLoader:
             raise ValueError(f"A batch has {len(fields)} fields, but feed_list has {len(self._variables)} variables.")
         return list(map(_fed, fields, self._variables))
 
-    def _pass(self) -> Generator[Any, None, None]:
+    def _pass(self) -> Generator[list[Tensor | DenseTensor], None, None]:
         if (batches := self._batches) is None:
             raise RuntimeError("This loader has no data yet. Call set_sample_list_generator or one of its relatives.")
         # Copying in the thread keeps a batch safe from a generator that fills the same array again.
         return read_ahead([lambda: map(self._prepared, batches())], self._capacity)
 
-    def _named(self, fields: Sequence[Any]) -> dict[str, Any]:
+    def _named(self, fields: Sequence[FeedValue]) -> dict[str, FeedValue]:
         return {variable.name: field for variable, field in zip(self._variables, fields, strict=True)}
 
     def __iter__(self) -> Iterator[Any]:
@@ -106,7 +107,7 @@ class GeneratorLoader:
             self._started.close()
         self._started = None
 
-    def _next_feed(self) -> dict[str, Any]:
+    def _next_feed(self) -> dict[str, FeedValue]:
         if self._started is None:
             return {}
         if (fields := next(self._started, None)) is None:
@@ -114,7 +115,7 @@ class GeneratorLoader:
         return self._named(fields)
 
 
-def _fed(field: Any, variable: Tensor) -> DenseTensor:
+def _fed(field: FeedValue, variable: Tensor) -> DenseTensor:
     if isinstance(field, DenseTensor):
         return field
     tensor = DenseTensor()
@@ -127,7 +128,7 @@ class PyReader(GeneratorLoader):
     """A `GeneratorLoader` under its older names."""
 
     def decorate_sample_generator(
-        self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Any = None
+        self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
     ) -> None:
         """Read single samples, and batch them."""
         self.set_sample_generator(sample_generator, batch_size, drop_last, places)

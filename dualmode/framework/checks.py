@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
+from types import UnionType
 
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import DTypeLike, dtype_name
@@ -16,7 +16,13 @@ def convert_dtype(dtype: DTypeLike) -> str:
     return dtype_name(dtype).replace("bfloat16", "uint16")
 
 
-def check_type(input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = "") -> None:
+def check_type(
+    input: object,
+    input_name: str,
+    expected_type: type | UnionType | tuple[type, ...],
+    op_name: str,
+    extra_message: str = "",
+) -> None:
     """Raise TypeError unless `input` is an instance of `expected_type`."""
     if not isinstance(input, expected_type):
         raise TypeError(f"{op_name} needs {input_name} to be {expected_type}, not {type(input)}. {extra_message}")
@@ -32,7 +38,7 @@ def check_dtype(
 
 
 def check_variable_and_dtype(
-    input: Any, input_name: str, expected_dtype: Collection[str], op_name: str, extra_message: str = ""
+    input: Tensor, input_name: str, expected_dtype: Collection[str], op_name: str, extra_message: str = ""
 ) -> None:
     """Raise TypeError unless `input` is a tensor of one of the dtypes named."""
     check_type(input, input_name, Tensor, op_name, extra_message)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 from dualmode.core.context import state
 from dualmode.core.eager_switch import in_dynamic_mode
@@ -21,6 +21,9 @@ __all__ = [
     "in_to_static_mode",
     "use_pir_api",
 ]
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 in_dygraph_mode = in_dynamic_mode
 
@@ -48,11 +51,11 @@ def in_to_static_mode() -> bool:
     return not in_dynamic_mode() and not isinstance(mode, Recorder)
 
 
-def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
+def dygraph_only(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Make a function refuse to be recorded."""
 
     @functools.wraps(function)
-    def checked(*args: Any, **kwargs: Any) -> Any:
+    def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         if not in_dynamic_mode():
             raise RuntimeError(f"{function.__name__} works only in eager mode. Call disable_static() first.")
         return function(*args, **kwargs)

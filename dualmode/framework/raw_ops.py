@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core import aliasing
+from dualmode.core.annotations import Tensors
 from dualmode.core.tensor import Tensor
 from dualmode.formats.paddle import table, translations  # noqa: F401  (they fill the table)
 from dualmode.formats.paddle.program import Operation
-from dualmode.foundation.dtypes import DTypeLike
+from dualmode.foundation.dtypes import DType, DTypeLike
+from dualmode.foundation.nests import listed
+from dualmode.nn.initializer import Initializer
 from dualmode.nn.param_attr import create_parameter
+from dualmode.static.annotations import AttrLike
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, (list, tuple)) else [value]
-
-
-def _run(kind: str, inputs: Mapping[str, Any], outputs: list[str], attrs: Mapping[str, Any]) -> list[Any]:
+def _run(
+    kind: str, inputs: Mapping[str, Tensors | None], outputs: list[str], attrs: Mapping[str, object]
+) -> list[Tensors | None]:
     """What the op gives in the `outputs` slots, by the translation that serves saved models."""
-    names = {slot: [f"{slot}.{at}" for at in range(len(_listed(given)))] for slot, given in inputs.items()}
-    variables = {name: each for slot in inputs for name, each in zip(names[slot], _listed(inputs[slot]), strict=True)}
+    names = {slot: [f"{slot}.{at}" for at in range(len(listed(given)))] for slot, given in inputs.items()}
+    variables = {name: each for slot in inputs for name, each in zip(names[slot], listed(inputs[slot]), strict=True)}
     op = Operation(kind, names, {slot: [slot] for slot in outputs}, dict(attrs))
     if (translation := table.find(op)) is None:
         raise NotImplementedError(f"dualmode lacks Paddle's op {kind}. Write it with the public API.")
@@ -32,7 +34,7 @@ def _run(kind: str, inputs: Mapping[str, Any], outputs: list[str], attrs: Mappin
     return [made[slot] for slot in outputs]
 
 
-def _legacy(kind: str, inputs: str, outputs: str, counts: int = 0) -> Any:
+def _legacy(kind: str, inputs: str, outputs: str, counts: int = 0) -> Callable[..., Any]:
     def call(*args: Any) -> Any:
         """Takes the operands, the length of each result that is a list, and then attributes' names and values."""
         slots = inputs.split()
@@ -94,13 +96,18 @@ class LayerHelper:
     def __init__(self, layer_type: str, **kwargs: Any) -> None:
         self.layer_type, self.kwargs = layer_type, kwargs
 
-    def input_dtype(self, input_param_name: str = "input") -> Any:
+    def input_dtype(self, input_param_name: str = "input") -> DType:
         """The dtype of the keyword argument of this name."""
-        return _listed(self.kwargs[input_param_name])[0].dtype
+        return listed(self.kwargs[input_param_name])[0].dtype
 
     def create_parameter(
-        self, attr: Any, shape: Any, dtype: Any = None, is_bias: bool = False, default_initializer: Any = None
-    ) -> Any:
+        self,
+        attr: AttrLike,
+        shape: Sequence[int],
+        dtype: Any = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+    ) -> Tensor | None:
         """A parameter, or None if `attr` is False."""
         if attr is False:
             return None
@@ -115,13 +122,13 @@ class LayerHelper:
     def append_op(
         self,
         type: str,
-        inputs: Mapping[str, Any] | None = None,
-        outputs: Mapping[str, Any] | None = None,
-        attrs: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Tensors | None] | None = None,
+        outputs: Mapping[str, Tensors | None] | None = None,
+        attrs: Mapping[str, object] | None = None,
     ) -> None:
         """Run or record the op, and write its results to the tensors in `outputs`."""
         outputs = outputs or {}
         for targets, results in zip(outputs.values(), _run(type, inputs or {}, [*outputs], attrs or {}), strict=True):
-            for target, result in zip(_listed(targets), _listed(results), strict=True):
+            for target, result in zip(listed(targets), listed(results), strict=True):
                 is_end = getattr(target, "_ends_gradient", False)
                 aliasing.store(target, result.detach() if is_end else result, tracked=True)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 import os
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.optimizer import lr
 
+if TYPE_CHECKING:
+    from dualmode.hapi.model import Model
+
 __all__ = ["Callback", "EarlyStopping", "LRScheduler", "ModelCheckpoint", "ProgBarLogger", "ReduceLROnPlateau"]
 
-Logs = Any
+#: The loss, the metrics and the counts of steps so far, by name.
+Logs = dict[str, Any] | None
 
 
 class Callback:
@@ -29,7 +33,7 @@ class Callback:
     def set_params(self, params: dict[str, Any]) -> None:
         self.params = params
 
-    def set_model(self, model: Any) -> None:
+    def set_model(self, model: Model) -> None:
         self.model = model
 
     def on_train_begin(self, logs: Logs = None) -> None: ...
@@ -64,7 +68,7 @@ class ProgBarLogger(Callback):
         self._bar = tqdm(total=steps, unit="step", disable=self.verbose != 1)
 
     def _report(self, logs: Logs) -> None:
-        values = {name: np.ravel(logs[name]) for name in self.params["metrics"] if name in logs}
+        values = {name: np.ravel(logs[name]) for name in self.params["metrics"] if logs and name in logs}
         parts = [f"{name}: " + " ".join(f"{each:.4f}" for each in value) for name, value in values.items()]
         if self.verbose == 1:
             self._bar.set_postfix_str(" - ".join(parts), refresh=False)
@@ -93,10 +97,10 @@ class ProgBarLogger(Callback):
         self.on_eval_end(logs)
 
     def on_eval_begin(self, logs: Logs = None) -> None:
-        self._begin("Eval begin...", logs["steps"])
+        self._begin("Eval begin...", (logs or {})["steps"])
 
     def on_predict_begin(self, logs: Logs = None) -> None:
-        self._begin("Predict begin...", logs["steps"])
+        self._begin("Predict begin...", (logs or {})["steps"])
 
 
 class ModelCheckpoint(Callback):
@@ -150,7 +154,7 @@ class _Monitor(Callback):
         self.best_value, self.wait_epoch = -self._sign * math.inf, 0
 
     def on_eval_end(self, logs: Logs = None) -> None:
-        if self.monitor not in (logs or {}):
+        if not logs or self.monitor not in logs:
             warn_at_user_line(f"{type(self).__name__} watches {self.monitor!r}, which is not in {list(logs or {})}.")
             return
         value = float(np.ravel(logs[self.monitor])[0])

@@ -5,22 +5,29 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.nests import listed
 from dualmode.hapi.callbacks import Callback, LRScheduler, ModelCheckpoint, ProgBarLogger
-from dualmode.hapi.model_summary import summary
+from dualmode.hapi.model_summary import InputSizes, summary
 from dualmode.hapi.steps import Stepper
 from dualmode.io import DataLoader, Dataset, IterableDataset
 
 __all__ = ["Model"]
 
 
-def _loader(data: Any, batch_size: int, num_workers: int, shuffle: bool = False, drop_last: bool = False) -> Any:
+#: Samples to batch, or batches, such as a DataLoader gives.
+Data: TypeAlias = Dataset | Iterable[object]
+
+
+def _loader(
+    data: Data, batch_size: int, num_workers: int, shuffle: bool = False, drop_last: bool = False
+) -> Iterable[object]:
     if not isinstance(data, Dataset):
         return data
     shuffle = shuffle and not isinstance(data, IterableDataset)
@@ -34,7 +41,7 @@ def _length(loader: Any, limit: int | None = None) -> int | None:
         return None
 
 
-def _flat(batch: Any) -> Iterator[Any]:
+def _flat(batch: object) -> Iterator[object]:
     if isinstance(batch, (list, tuple, Mapping)):
         for each in batch.values() if isinstance(batch, Mapping) else batch:
             yield from _flat(each)
@@ -42,7 +49,7 @@ def _flat(batch: Any) -> Iterator[Any]:
         yield batch
 
 
-def _notify(callbacks: Sequence[Callback], event: str, *arguments: Any) -> None:
+def _notify(callbacks: Sequence[Callback], event: str, *arguments: object) -> None:
     for callback in callbacks:
         getattr(callback, f"on_{event}")(*arguments)
 
@@ -54,7 +61,7 @@ class Model(Stepper):
     says how many; without it, there is one for each argument of `forward` that has no default.
     """
 
-    def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
+    def _split(self, batch: object) -> tuple[list[Any], list[Any]]:
         fields, count = list(_flat(batch)), len(self._inputs)
         if not count and self._labels and len(fields) > len(self._labels):
             count = len(fields) - len(self._labels)
@@ -66,7 +73,9 @@ class Model(Stepper):
     def _result_names(self) -> list[str]:
         return ["loss"] * (self._loss is not None) + [name for each in self._metrics for name in listed(each.name())]
 
-    def _callbacks(self, given: Any, defaults: Sequence[Callback], **params: Any) -> list[Callback]:
+    def _callbacks(
+        self, given: Callback | Sequence[Callback] | None, defaults: Sequence[Callback], **params: object
+    ) -> list[Callback]:
         chosen = listed(given)
         chosen = [each for each in defaults if not any(isinstance(own, type(each)) for own in chosen)] + chosen
         for callback in chosen:
@@ -75,7 +84,12 @@ class Model(Stepper):
         return chosen
 
     def _run(
-        self, mode: str, loader: Any, callbacks: Sequence[Callback], limit: int | None = None, group_size: int = 1
+        self,
+        mode: str,
+        loader: Iterable[object],
+        callbacks: Sequence[Callback],
+        limit: int | None = None,
+        group_size: int = 1,
     ) -> dict[str, Any]:
         """One pass of "train" or "eval". The loss is the last batch's, and metrics cover the whole pass."""
         logs: dict[str, Any] = {}
@@ -99,7 +113,9 @@ class Model(Stepper):
                 break
         return logs
 
-    def _evaluate(self, loader: Any, callbacks: Sequence[Callback], limit: int | None = None) -> dict[str, Any]:
+    def _evaluate(
+        self, loader: Iterable[object], callbacks: Sequence[Callback], limit: int | None = None
+    ) -> dict[str, Any]:
         _notify(callbacks, "eval_begin", {"steps": _length(loader, limit), "metrics": self._result_names()})
         logs = self._run("eval", loader, callbacks, limit)
         _notify(callbacks, "eval_end", logs)
@@ -107,8 +123,8 @@ class Model(Stepper):
 
     def fit(
         self,
-        train_data: Any = None,
-        eval_data: Any = None,
+        train_data: Data | None = None,
+        eval_data: Data | None = None,
         batch_size: int | Sequence[int] = 1,
         epochs: int = 1,
         eval_freq: int = 1,
@@ -119,7 +135,7 @@ class Model(Stepper):
         drop_last: bool = False,
         shuffle: bool = True,
         num_workers: int = 0,
-        callbacks: Any = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
         accumulate_grad_batches: int = 1,
         num_iters: int | None = None,
     ) -> None:
@@ -131,7 +147,8 @@ class Model(Stepper):
             raise ValueError("fit needs train_data.")
         sizes = listed(batch_size)
         training = _loader(train_data, sizes[0], num_workers, shuffle, drop_last)
-        evaluation, steps = _loader(eval_data, sizes[-1], num_workers), _length(training, num_iters)
+        evaluation = None if eval_data is None else _loader(eval_data, sizes[-1], num_workers)
+        steps = _length(training, num_iters)
         if num_iters is not None and steps:
             epochs = math.ceil(num_iters / steps)
         defaults = ProgBarLogger(log_freq, verbose), LRScheduler(), ModelCheckpoint(save_freq, save_dir)
@@ -153,12 +170,12 @@ class Model(Stepper):
 
     def evaluate(
         self,
-        eval_data: Any,
+        eval_data: Data,
         batch_size: int = 1,
         log_freq: int = 10,
         verbose: int = 2,
         num_workers: int = 0,
-        callbacks: Any = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
         num_iters: int | None = None,
     ) -> dict[str, Any]:
         """The metrics over all the data, and as in Paddle the "loss" of the last batch."""
@@ -167,12 +184,12 @@ class Model(Stepper):
 
     def predict(
         self,
-        test_data: Any,
+        test_data: Data,
         batch_size: int = 1,
         num_workers: int = 0,
         stack_outputs: bool = False,
         verbose: int = 1,
-        callbacks: Any = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
     ) -> list[Any]:
         """For each output of the network, a tuple of its batches, or with `stack_outputs` one array."""
         loader, batches = _loader(test_data, batch_size, num_workers), []
@@ -186,6 +203,8 @@ class Model(Stepper):
         _notify(callbacks, "predict_end", logs)
         return [np.vstack(each) if stack_outputs else each for each in zip(*batches, strict=True)]
 
-    def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
+    def summary(
+        self, input_size: InputSizes | None = None, dtype: DTypeLike | Sequence[DTypeLike] | None = None
+    ) -> dict[str, int]:
         """`summary` of the network."""
         return summary(self.network, input_size or self._inputs or self._seen_inputs or None, dtype)

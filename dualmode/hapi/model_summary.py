@@ -8,23 +8,27 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from dualmode import nn
 from dualmode.core.context import using
 from dualmode.core.operands import dtype_of
 from dualmode.core.spec import InputSpec
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Nest
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.nests import listed
 from dualmode.hapi.static_flops import Table
 from dualmode.tensor import zeros
 
 __all__ = ["flops", "summary"]
 
+#: A shape, in which None is an open size, or an InputSpec, or a list of them for several inputs.
+InputSizes: TypeAlias = Nest[InputSpec | int | None]
 Observer = Callable[[nn.Layer, Any, Any], None]
 
 
-def _examples(sizes: Any, dtypes: Any) -> Any:
+def _examples(sizes: Any, dtypes: Any) -> Nest[Tensor]:
     """Tensors nested like `sizes`, with 1 for each open size."""
     if isinstance(sizes, InputSpec):
         return _examples(sizes.shape, dtypes or sizes.dtype)
@@ -38,7 +42,7 @@ def _examples(sizes: Any, dtypes: Any) -> Any:
     return [_examples(each, dtype) for each, dtype in zip(sizes, each_dtype, strict=True)]
 
 
-def _observe(net: nn.Layer, inputs: Sequence[Any], layers: Iterable[nn.Layer], observer: Observer) -> None:
+def _observe(net: nn.Layer, inputs: Sequence[object], layers: Iterable[nn.Layer], observer: Observer) -> None:
     """One pass in evaluation mode, which leaves the model as it was."""
     with contextlib.ExitStack() as undo, using(grad_enabled=False):
         for layer in net.sublayers(include_self=True):
@@ -49,7 +53,7 @@ def _observe(net: nn.Layer, inputs: Sequence[Any], layers: Iterable[nn.Layer], o
         net(*inputs)
 
 
-def _tensors(nest: Any) -> Iterator[Tensor]:
+def _tensors(nest: object) -> Iterator[Tensor]:
     if isinstance(nest, Tensor):
         yield nest
     elif isinstance(nest, (list, tuple, Mapping)):
@@ -57,7 +61,7 @@ def _tensors(nest: Any) -> Iterator[Tensor]:
             yield from _tensors(each)
 
 
-def _shapes(nest: Any) -> Any:
+def _shapes(nest: object) -> list[int] | list[list[int]]:
     return nest.shape if isinstance(nest, Tensor) else [each.shape for each in _tensors(nest)]
 
 
@@ -65,18 +69,23 @@ def _count(tensors: Iterable[Tensor]) -> int:
     return sum(math.prod(each.shape) for each in tensors)
 
 
-def _megabytes(nest: Any) -> float:
+def _megabytes(nest: object) -> float:
     return sum(_count([each]) * dtype_of(each).itemsize for each in _tensors(nest)) / 2**20
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     table = Table(header)
     for row in rows:
         table.add_row(row)
     table.print_table()
 
 
-def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: Any = None) -> dict[str, int]:
+def summary(
+    net: nn.Layer,
+    input_size: InputSizes | None = None,
+    dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
+    input: Nest[Tensor] | None = None,
+) -> dict[str, int]:
     """Print each layer's shapes and parameters, and return `total_params` and `trainable_params`.
 
     Give `input`, or `input_size`: a shape or an InputSpec, or a list of them for several inputs.
@@ -88,7 +97,7 @@ def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: An
         inputs = inputs if inspect.getfullargspec(net.forward).varargs else [input]
     rows, sizes, seen = [], [], collections.Counter[str]()
 
-    def note(layer: nn.Layer, given: Any, result: Any) -> None:
+    def note(layer: nn.Layer, given: Sequence[Tensor], result: object) -> None:
         seen[kind := type(layer).__name__] += 1
         rows.append((f"{kind}-{seen[kind]}", _shapes(given), _shapes(result), f"{_count(layer.parameters(False)):,}"))
         sizes.append(_megabytes(result))
@@ -109,16 +118,16 @@ def summary(net: nn.Layer, input_size: Any = None, dtypes: Any = None, input: An
     return {"total_params": total, "trainable_params": trainable}
 
 
-def _convolution(layer: Any, x: Tensor, y: Tensor) -> int:
+def _convolution(layer: nn.Layer, x: Tensor, y: Tensor) -> int:
     window = math.prod(layer.weight.shape[2:])
     return _count([y]) * (layer._in_channels // layer._groups * window + (layer.bias is not None))
 
 
-def _adaptive_pool(layer: Any, x: Tensor, y: Tensor) -> int:
+def _adaptive_pool(layer: nn.Layer, x: Tensor, y: Tensor) -> int:
     return _count([y]) * (math.prod(before // after for before, after in zip(x.shape, y.shape, strict=True)) + 1)
 
 
-FLOP_RULES: dict[tuple[type, ...], Callable[[Any, Tensor, Tensor], int]] = {
+FLOP_RULES: dict[tuple[type, ...], Callable[[nn.Layer, Tensor, Tensor], int]] = {
     (nn.Conv1D, nn.Conv2D, nn.Conv3D, nn.Conv1DTranspose, nn.Conv2DTranspose, nn.Conv3DTranspose): _convolution,
     (nn.Linear,): lambda layer, x, y: layer.weight.shape[0] * _count([y]),
     (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm): lambda _, x, y: 2 * _count([x]),
@@ -128,7 +137,7 @@ FLOP_RULES: dict[tuple[type, ...], Callable[[Any, Tensor, Tensor], int]] = {
 
 
 def flops(
-    net: nn.Layer, input_size: Any, custom_ops: Mapping[type, Observer] | None = None, print_detail: bool = False
+    net: nn.Layer, input_size: InputSizes, custom_ops: Mapping[type, Observer] | None = None, print_detail: bool = False
 ) -> int:
     """The multiply-adds of one pass through convolutions, linear layers, batch norms and average pools.
 
@@ -138,7 +147,7 @@ def flops(
         raise TypeError(f"flops takes a Layer, not a {type(net).__name__}.")
     custom, rows = custom_ops or {}, []
 
-    def note(layer: nn.Layer, given: Any, result: Any) -> None:
+    def note(layer: nn.Layer, given: Sequence[Tensor], result: Any) -> None:
         if type(layer) in custom:
             vars(layer)["total_ops"] = 0
             custom[type(layer)](layer, given, result)

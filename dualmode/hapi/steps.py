@@ -4,30 +4,37 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dualmode import amp, jit, nn
+from dualmode.core.annotations import TensorLike, Tensors
 from dualmode.core.context import using
 from dualmode.core.spec import InputSpec
-from dualmode.core.tensor import Tensor
+from dualmode.core.tensor import Parameter, Tensor
 from dualmode.foundation.nests import listed
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io.checkpoint import load, save
 from dualmode.metric import Metric
+from dualmode.optimizer import Optimizer
 from dualmode.tensor import add_n, to_tensor
 
 _CASTING_OPTIONS = ("level", "dtype", "custom_white_list", "custom_black_list", "use_promote")
 
 
-def _tensors(given: Any) -> list[Tensor]:
+def _tensors(given: TensorLike | None) -> list[Tensor]:
     return [each if isinstance(each, Tensor) else to_tensor(each) for each in listed(given)]
 
 
 class Stepper:
-    def __init__(self, network: nn.Layer, inputs: Any = None, labels: Any = None) -> None:
+    def __init__(
+        self,
+        network: nn.Layer,
+        inputs: InputSpec | Sequence[InputSpec] | Mapping[str, InputSpec] | None = None,
+        labels: InputSpec | Sequence[InputSpec] | None = None,
+    ) -> None:
         if isinstance(inputs, Mapping):
             inputs = [inputs[name] for name in inspect.signature(network.forward).parameters if name in inputs]
         self.network, self._inputs, self._labels = network, listed(inputs), listed(labels)
@@ -37,9 +44,9 @@ class Stepper:
 
     def prepare(
         self,
-        optimizer: Any = None,
-        loss: Callable[..., Any] | None = None,
-        metrics: Any = None,
+        optimizer: Optimizer | None = None,
+        loss: Callable[..., Tensors] | None = None,
+        metrics: Metric | Sequence[Metric] | None = None,
         amp_configs: Any = None,
     ) -> None:
         """Set what training needs. `amp_configs` is a level, or a dict of `auto_cast` and `GradScaler` options."""
@@ -54,11 +61,13 @@ class Stepper:
         self._scaler = amp.GradScaler(enable=level != "O0", **options)
         amp.decorate(self.network, optimizer, level, dtype)
 
-    def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
+    def parameters(self, *args: bool, **kwargs: bool) -> list[Parameter]:
         """The network's parameters."""
         return self.network.parameters(*args, **kwargs)
 
-    def _forward(self, inputs: Any, labels: Any, with_loss: bool) -> tuple[list[Tensor], list[Tensor]]:
+    def _forward(
+        self, inputs: TensorLike, labels: Sequence[Tensor], with_loss: bool
+    ) -> tuple[list[Tensor], list[Tensor]]:
         given = _tensors(inputs)
         self._seen_inputs = [InputSpec([None, *each.shape[1:]][: each.ndim], each.dtype) for each in given]
         with amp.auto_cast(**self._casting):
@@ -72,7 +81,7 @@ class Stepper:
         values = [each.numpy() for each in losses]
         return (values, scores) if values and scores else values or scores
 
-    def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
+    def train_batch(self, inputs: TensorLike, labels: TensorLike | None = None, update: bool = True) -> Any:
         """One step. Returns the losses, or `(losses, metrics)`. Without `update`, the gradients only add up."""
         if self._optimizer is None or self._loss is None:
             raise RuntimeError("Training needs an optimizer and a loss. Pass them to prepare().")
@@ -86,7 +95,7 @@ class Stepper:
             self._optimizer.clear_grad(set_to_zero=False)
         return self._results(outputs, labels, losses)
 
-    def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
+    def eval_batch(self, inputs: TensorLike, labels: TensorLike | None = None) -> Any:
         """The losses, the metrics, or `(losses, metrics)` if there are both."""
         self.network.eval()
         labels = _tensors(labels)
@@ -94,7 +103,7 @@ class Stepper:
             outputs, losses = self._forward(inputs, labels, with_loss=True)
         return self._results(outputs, labels, losses)
 
-    def predict_batch(self, inputs: Any) -> list[np.ndarray]:
+    def predict_batch(self, inputs: TensorLike) -> list[np.ndarray]:
         """The network's outputs, as a list of arrays."""
         self.network.eval()
         with using(grad_enabled=False):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
-from typing import Any
 
 from dualmode.foundation.nests import listed
 from dualmode.foundation.places import Place, all_like, normalised, target_of
 from dualmode.foundation.targets import Target
+from dualmode.static.annotations import Places
 from dualmode.static.program import Program
 
 
@@ -72,7 +72,7 @@ class CompiledProgram:
             raise TypeError(f"CompiledProgram takes a Program, not a {type(program_or_graph).__name__}.")
         self._program, self._build_strategy = program_or_graph, build_strategy
         self._is_parallel = False
-        self._places: Any = None
+        self._places: Places | None = None
 
     def with_data_parallel(
         self,
@@ -80,7 +80,7 @@ class CompiledProgram:
         build_strategy: BuildStrategy | None = None,
         exec_strategy: ExecutionStrategy | None = None,
         share_vars_from: CompiledProgram | None = None,
-        places: Any = None,
+        places: Places | None = None,
     ) -> CompiledProgram:
         """Deal each batch's rows out to `places`, by default all devices of the Executor's kind.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.nests import listed
@@ -14,8 +13,8 @@ def append_backward(
     loss: Tensor,
     parameter_list: Sequence[Tensor | str] | None = None,
     no_grad_set: Iterable[Tensor | str] | None = None,
-    callbacks: Any = None,
-    checkpoints: Any = None,
+    callbacks: object = None,
+    checkpoints: Tensor | str | Sequence[Tensor | str] | None = None,
 ) -> list[tuple[Tensor, Tensor]]:
     """Append the gradients of `loss`, each named `<variable>@GRAD`, and return the (parameter, gradient) pairs.
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
 
 from dualmode.ir import shapes
 from dualmode.ir.graph import Node, map_attrs
 from dualmode.static.recorder import Recorder
 
 #: Attributes that were set on an op which does not read them.
-notes: weakref.WeakKeyDictionary[Node, dict[str, Any]] = weakref.WeakKeyDictionary()
+notes: weakref.WeakKeyDictionary[Node, dict[str, object]] = weakref.WeakKeyDictionary()
 
 #: Paddle's ops read these. Ours take them under other names or as operands, so keeping them would mislead.
 _READ_BY_PADDLE = frozenset(
@@ -20,7 +19,7 @@ _READ_BY_PADDLE = frozenset(
 )
 
 
-def set_attribute(recorder: Recorder, node: Node, name: str, value: Any) -> None:
+def set_attribute(recorder: Recorder, node: Node, name: str, value: object) -> None:
     op, before = node.op, node.attrs
     if name == "is_test" and op.training_attr:
         name, value = op.training_attr, not value

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import Mode, state, using
 from dualmode.core.dispatch import apply, dispatch
 from dualmode.core.feeds import checked_input
@@ -15,11 +16,13 @@ from dualmode.core.random import seed
 from dualmode.core.replay import replay
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import nests, places
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ir.blocks import run_program
 from dualmode.ir.graph import Graph, Role
 from dualmode.ops.collectives import share_rows
 from dualmode.static import lod
+from dualmode.static.annotations import Feed, FeedValue
 from dualmode.static.building import default_main_program
 from dualmode.static.compiled import CompiledProgram
 from dualmode.static.micro_batches import split_plan
@@ -28,6 +31,12 @@ from dualmode.static.plan import Plan, fetched_atom, find_plan, lives_in_scope
 from dualmode.static.program import Program
 from dualmode.static.recorder import Recorder, Update
 from dualmode.static.scope import DenseTensor, Scope, global_scope
+
+
+class FeedSource(Protocol):
+    """What `train_from_dataset` needs of a `fluid` dataset."""
+
+    def _feeds(self) -> Iterable[Feed]: ...
 
 
 class Executor:
@@ -48,7 +57,7 @@ class Executor:
         >>> paddle.disable_static()
     """
 
-    def __init__(self, place: Any = None) -> None:
+    def __init__(self, place: PlaceLike | None = None) -> None:
         places.require_available(place)
         self.place = place or places.default_place()
         self._place, self._target = places.normalised(self.place), places.target_unless_default(place)
@@ -56,7 +65,7 @@ class Executor:
     def run(
         self,
         program: Program | CompiledProgram | None = None,
-        feed: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        feed: Feed | None = None,
         fetch_list: Sequence[Any] | None = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
@@ -102,15 +111,15 @@ class Executor:
 
     def train_from_dataset(
         self,
-        program: Any = None,
-        dataset: Any = None,
+        program: Program | CompiledProgram | None = None,
+        dataset: FeedSource | None = None,
         scope: Scope | None = None,
         thread: int = 0,
         debug: bool = False,
         fetch_list: Sequence[Any] | None = None,
         fetch_info: Sequence[str] | None = None,
         print_period: int = 100,
-        fetch_handler: Any = None,
+        fetch_handler: object = None,
     ) -> None:
         """Run the Program on each batch of a `fluid` dataset, and print the fetches every `print_period` steps."""
         if dataset is None or fetch_handler is not None:
@@ -122,7 +131,7 @@ class Executor:
             if fetches and step % print_period == 0:
                 print(*(f"{label}: {value}" for label, value in zip(labels, values, strict=True)), sep="  ")
 
-    def infer_from_dataset(self, program: Any = None, *args: Any, **options: Any) -> None:
+    def infer_from_dataset(self, program: Program | CompiledProgram | None = None, *args: Any, **options: Any) -> None:
         """`train_from_dataset` on a test clone of the Program."""
         program = program._program if isinstance(program, CompiledProgram) else program or default_main_program()
         self.train_from_dataset(program.clone(for_test=True), *args, **options)
@@ -131,9 +140,9 @@ class Executor:
         """Does nothing: an Executor holds no resources."""
 
 
-def _one_feed(feed: Any) -> dict[str, Any]:
+def _one_feed(feed: Feed | None) -> dict[str, FeedValue]:
     """A list has a feed for each device, and they make one batch."""
-    parts = feed if isinstance(feed, (list, tuple)) else [feed or {}]
+    parts: Sequence[Any] = feed if isinstance(feed, (list, tuple)) else [feed or {}]
     if not all(isinstance(part, Mapping) for part in parts):
         raise TypeError(f"`feed` must be a dict from input name to array, not a {type(feed).__name__}.")
     if len(parts) < 2:
@@ -144,10 +153,12 @@ def _one_feed(feed: Any) -> dict[str, Any]:
         whole.set(np.concatenate([np.asarray(piece) for piece in pieces]))
         levels = [piece.recursive_sequence_lengths() for piece in pieces if isinstance(piece, DenseTensor)]
         whole.set_recursive_sequence_lengths([np.concatenate(level).tolist() for level in zip(*levels, strict=True)])
-    return joined
+    return dict(joined)
 
 
-def _split_fetches(recorder: Recorder, fetch_list: Any, prunes: bool) -> tuple[list[Any], tuple[Update, ...] | None]:
+def _split_fetches(
+    recorder: Recorder, fetch_list: Any, prunes: bool
+) -> tuple[list[Tensor | str], tuple[Update, ...] | None]:
     """The variables to fetch, and if the run is pruned the optimizers that step."""
     fetches, chosen = [], []
     is_one_result = isinstance(fetch_list, tuple) and len(fetch_list) == 2 and isinstance(fetch_list[0], list)
@@ -169,7 +180,7 @@ def _split_fetches(recorder: Recorder, fetch_list: Any, prunes: bool) -> tuple[l
     return fetches, tuple(map(known.__getitem__, chosen or recorder.updates)) if chosen or prunes else None
 
 
-def _known_lengths(recorder: Recorder, fetch: Any, feed: Mapping[str, Any]) -> list[Tensor]:
+def _known_lengths(recorder: Recorder, fetch: Tensor | str, feed: Mapping[str, FeedValue]) -> list[Tensor]:
     """The variables that hold a fetch's sequence lengths, but for those of an input that was fed without any."""
     unfed = [var for name, var in recorder.feeds.items() if name not in feed]
     return [wrap(var) for var in lod.length_vars(recorder, fetched_atom(recorder, fetch)) if var not in unfed]
@@ -181,7 +192,7 @@ def _with_lengths(result: Tensor, levels: Sequence[Tensor]) -> DenseTensor:
     return fetched if fetched.has_valid_recursive_sequence_lengths() else DenseTensor(result)
 
 
-def run_plan(plan: Plan, feed: Mapping[str, Any], scope: Scope, varying: Collection[str] = ()) -> list[Tensor]:
+def run_plan(plan: Plan, feed: Mapping[str, FeedValue], scope: Scope, varying: Collection[str] = ()) -> list[Tensor]:
     eager = Mode.eager
     eager.flush()
     inputs = [checked_input(_unwrapped(feed[name]), name, var) for name, var in plan.feeds.items()]
@@ -213,7 +224,7 @@ def _run_part(is_placed: bool, graph: Graph, inputs: Sequence[Tensor]) -> list[T
     return outputs
 
 
-def _unwrapped(value: Any) -> Any:
+def _unwrapped(value: FeedValue) -> TensorLike | None:
     return value._tensor if isinstance(value, DenseTensor) else value
 
 

@@ -16,6 +16,7 @@ from dualmode.foundation import collector
 from dualmode.foundation.nests import listed
 from dualmode.io.paths import PathLike
 from dualmode.static.building import default_main_program
+from dualmode.static.executor import Executor
 from dualmode.static.inlining import record_function
 from dualmode.static.lod import hidden_inputs
 from dualmode.static.plan import lives_in_scope, make_plan
@@ -61,7 +62,7 @@ def save_inference_model(
     path_prefix: PathLike,
     feed_vars: Tensor | Sequence[Tensor],
     fetch_vars: Tensor | Sequence[Tensor],
-    executor: Any,
+    executor: Executor | None,
     program: Program | None = None,
     clip_extra: bool = True,
     legacy_format: bool = False,
@@ -107,7 +108,10 @@ def as_program(model: SavedModel) -> list[Any]:
 
 @collector.paused()
 def load_inference_model(
-    path_prefix: PathLike, executor: Any, model_filename: str | None = None, params_filename: str | None = None
+    path_prefix: PathLike,
+    executor: Executor | None,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
 ) -> list[Any]:
     """Load a model of dualmode or Paddle as `[program, feed names, fetch variables]`, its weights in the scope."""
     with eagerly():

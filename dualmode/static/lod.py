@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import sizes
+from dualmode.static.annotations import FeedValue
 from dualmode.static.recorder import Recorder, owner_of
 from dualmode.static.scope import DenseTensor
 
@@ -34,7 +34,7 @@ def bucket(size: int) -> int:
     return max(_SMALLEST_BUCKET, 1 << (size - 1).bit_length())
 
 
-def with_lengths_fed(recorder: Recorder, feed: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:
+def with_lengths_fed(recorder: Recorder, feed: Mapping[str, FeedValue]) -> tuple[dict[str, FeedValue], set[str]]:
     """The feed with its hidden inputs, and the names of the feeds whose number of rows is free to vary."""
     complete, varying = dict(feed), set()
     for name, value in feed.items():

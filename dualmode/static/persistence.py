@@ -19,6 +19,7 @@ from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io import checkpoint
 from dualmode.io.checkpoint import COMPANION_KEY
 from dualmode.io.paths import PathLike, require_file_name
+from dualmode.static.executor import Executor
 from dualmode.static.program import Program
 
 _SUFFIXES = (".pdparams", ".pdopt", ".pdmodel")
@@ -99,13 +100,13 @@ def load_program_state(model_path: PathLike, var_list: Sequence[Tensor] | None =
     return {each.name: arrays[each.name] for each in var_list}
 
 
-def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
+def set_program_state(program: Program, state_dict: Mapping[str, object]) -> None:
     """Give the Program's variables these values in the global scope. Nothing changes unless all of them fit."""
     program.set_state_dict(state_dict)
 
 
 def load(
-    program: Program, model_path: PathLike, executor: Any = None, var_list: Sequence[Tensor] | None = None
+    program: Program, model_path: PathLike, executor: Executor | None = None, var_list: Sequence[Tensor] | None = None
 ) -> None:
     """Restore what `save` wrote, or only the variables in `var_list`.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from dualmode.ir.padding import Padded
 from dualmode.ir.recomputation import with_recomputation
 from dualmode.static.lod import feed_of_hidden
 from dualmode.static.recorder import Recorder, StateVar, Update
+
+if TYPE_CHECKING:
+    from dualmode.static.micro_batches import MicroBatches
 
 
 @dataclasses.dataclass
@@ -30,7 +33,7 @@ class Plan:
     #: By the positions of the padded feeds, the graph's padded form, or None if it has none.
     padded: dict[tuple[int, ...], Padded | None] = dataclasses.field(default_factory=dict)
     #: Its form for a batch that is run in parts, once that has been asked for.
-    in_parts: Any = None
+    in_parts: MicroBatches | None = None
 
 
 def find_plan(

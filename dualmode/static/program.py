@@ -57,7 +57,7 @@ class Operator:
     def attr(self, name: str) -> Any:
         return self.all_attrs()[name]
 
-    def _set_attr(self, name: str, value: Any) -> None:
+    def _set_attr(self, name: str, value: object) -> None:
         """Change an attribute, for the op's gradient too. One that the op does not read is only kept."""
         editing.set_attribute(self._recorder, self._node, name, value)
 
@@ -91,7 +91,7 @@ class Block:
         shape: Sequence[int | None] = (0,),
         dtype: DTypeLike | None = None,
         persistable: bool = False,
-        **hints: Any,
+        **hints: object,
     ) -> Tensor:
         """A variable for `assign` or `py_func` to write to. Until then it holds zeros, and its open sizes are 0.
 
@@ -211,7 +211,7 @@ class Program:
             if mode == "all" or isinstance(variable, Parameter) == (mode == "param")
         }
 
-    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+    def set_state_dict(self, state_dict: Mapping[str, object], scope: Scope | None = None) -> None:
         """Give variables these values. Nothing changes unless all of them fit."""
         variables = self._state_variables()
         arrays = {name: fitted_array(variables[name], value) for name, value in state_dict.items() if name in variables}
@@ -227,11 +227,11 @@ class Program:
             cloning.copy_recorder(recorder, cloning.for_testing) if for_test else cloning.copy_recorder(recorder)
         )
 
-    def _prune(self, targets: Any) -> Program:
+    def _prune(self, targets: Tensor | str | Sequence[Tensor | str]) -> Program:
         """A copy with only the ops and inputs that the variables `targets` need."""
         return self._of(cloning.pruned(self._recorder, listed(targets)))
 
-    def __deepcopy__(self, memo: Any) -> Program:
+    def __deepcopy__(self, memo: dict[int, object]) -> Program:
         return self.clone()
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:

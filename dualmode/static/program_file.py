@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from dualmode.static.program import Program
 from dualmode.static.recorder import Recorder, StateVar
 
 
-def _describe(handle: Tensor, arrays: dict[str, np.ndarray]) -> Any:
+def _describe(handle: Tensor, arrays: dict[str, np.ndarray]) -> str | Mapping[str, object]:
     if handle is random_state:
         return "random"
     if not isinstance(handle._value, StateVar):
@@ -34,7 +35,7 @@ def _describe(handle: Tensor, arrays: dict[str, np.ndarray]) -> Any:
     return entry
 
 
-def _held(array: np.ndarray, arrays: dict[str, np.ndarray]) -> Any:
+def _held(array: np.ndarray, arrays: dict[str, np.ndarray]) -> dict[str, str]:
     arrays[key := f"held.{len(arrays)}"] = array
     return {"array": key}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,11 @@ from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
 from dualmode.ir.graph import Aval, Node, Var
 from dualmode.ir.recomputation import mark_between
-from dualmode.static.scope import global_scope
+from dualmode.static.annotations import FeedValue
+from dualmode.static.scope import Scope, global_scope
+
+if TYPE_CHECKING:
+    from dualmode.static.plan import Plan
 
 GRADIENT_SUFFIX = "@GRAD"
 
@@ -58,11 +62,11 @@ class Recorder(Frame):
         self.startup: Recorder | None = None
         #: For each value committed to state, the value that it replaced.
         self.replaced: dict[Var, Var] = {}
-        self.plans: BoundedCache[Any, Any] = BoundedCache(32)
+        self.plans: BoundedCache[Hashable, Plan] = BoundedCache(32)
         self.edits = 0
         self.updates: list[Update] = []
         #: Each gives a run some of its feeds, or none while it is not started.
-        self.readers: list[Callable[[], dict[str, Any]]] = []
+        self.readers: list[Callable[[], Mapping[str, FeedValue]]] = []
         #: Into how many parts a training run divides its batch, and whether the loss is their sum and not their mean.
         self.micro_batches = 1, False
         self.random_seed, self.holds_initializers = 0, False
@@ -181,7 +185,7 @@ class Recorder(Frame):
         self.rebind(old, new, tracked=not old.persistable)
         return True
 
-    def stored(self, tensor: Tensor, scope: Any = None) -> Tensor:
+    def stored(self, tensor: Tensor, scope: Scope | None = None) -> Tensor:
         if not isinstance(tensor._value, StateVar) or self.startup is None:  # initializers write to the Program
             return tensor
         return (scope or global_scope())._require(tensor.name)
@@ -201,7 +205,7 @@ class Recorder(Frame):
             self.startup.rebind(handle, self.startup.constant(contents), tracked=False)
         return handle
 
-    def setup(self) -> AbstractContextManager[Any]:
+    def setup(self) -> AbstractContextManager[object]:
         (self.startup or self).holds_initializers = True
         return using(mode=self.startup or self, grad_enabled=False)
 
@@ -216,7 +220,7 @@ class Recorder(Frame):
         finally:
             recorder.startup = earlier
 
-    def immediate(self) -> AbstractContextManager[Any]:
+    def immediate(self) -> AbstractContextManager[object]:
         return eagerly()
 
     def live(self, fetch: Callable[[], np.ndarray]) -> Tensor:
@@ -243,7 +247,11 @@ class Recorder(Frame):
         raise ValueError(f"This Program has no variable named {variable!r}.")
 
     def gradients(
-        self, outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], inputs: Sequence[Tensor] | None, excluded: Any
+        self,
+        outputs: Sequence[Tensor],
+        seeds: Sequence[Tensor | None],
+        inputs: Sequence[Tensor] | None,
+        excluded: Iterable[Tensor | str] | None,
     ) -> dict[Edge, Tensor]:
         """Append gradient ops, and give each gradient the name of its variable with `@GRAD` after it."""
         blocked = {edge for each in excluded or () if (edge := self.current(self.lookup(each))._edge)}
@@ -275,7 +283,9 @@ class Recorder(Frame):
         self.edits += 1
         mark_between(self.nodes, {self.current(self.lookup(each))._value for each in checkpoints})
 
-    def parameter_gradients(self, loss: Any, parameters: Any, excluded: Any) -> list[tuple[Tensor, Tensor]]:
+    def parameter_gradients(
+        self, loss: Any, parameters: Iterable[Tensor | str] | None, excluded: Iterable[Tensor | str] | None
+    ) -> list[tuple[Tensor, Tensor]]:
         found = self.gradients([loss], [None], None, excluded)
         if parameters is None:
             parameters = [each for each in self.variables.values() if isinstance(each, Parameter)]

@@ -6,13 +6,14 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode.core.context import Mode, eagerly
 from dualmode.core.operands import host_array
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
+from dualmode.static.annotations import FeedValue
 
 
 class DenseTensor:
@@ -49,7 +50,7 @@ class DenseTensor:
             raise ValueError(f"Offsets start at 0, unlike {lod}. For lengths, use set_recursive_sequence_lengths.")
         self.set_recursive_sequence_lengths([np.diff(level).tolist() for level in lod])
 
-    def set(self, array: Any, place: Any = None) -> None:
+    def set(self, array: FeedValue, place: PlaceLike | None = None) -> None:
         """Replace the value with a copy of `array`."""
         source = Mode.eager.constant(host_array(np.asarray(array)))
         if self._tensor is None:
@@ -75,14 +76,14 @@ class DenseTensor:
     def shape(self) -> list[int]:
         return [0] if self._tensor is None else list(self._tensor._value.aval.shape)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.typing.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if self._tensor is None:
             raise ValueError("This variable has no value yet. Run the startup program, or call set().")
         with eagerly():
             return np.array(self._tensor.numpy(), dtype)
 
 
-def fitted_array(variable: Tensor, value: Any) -> np.ndarray:
+def fitted_array(variable: Tensor, value: object) -> np.ndarray:
     """`value` as an array that the variable can hold."""
     with eagerly():
         array, declared = host_array(np.asarray(value)), variable._value.aval

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.tensor import arange, concat, meshgrid, shape, stack, where, zeros_like
+from dualmode.vision.annotations import Floats
 
 
 def _centres_and_extents(boxes: Tensor, margin: int) -> tuple[Tensor, Tensor]:
@@ -19,7 +19,7 @@ def _centres_and_extents(boxes: Tensor, margin: int) -> tuple[Tensor, Tensor]:
 
 def box_coder(
     prior_box: Tensor,
-    prior_box_var: Any,
+    prior_box_var: Tensor | Sequence[float] | None,
     target_box: Tensor,
     code_type: str = "encode_center_size",
     box_normalized: bool = True,
@@ -52,9 +52,9 @@ def box_coder(
 def prior_box(
     input: Tensor,
     image: Tensor,
-    min_sizes: Any,
-    max_sizes: Any = None,
-    aspect_ratios: Any = (1.0,),
+    min_sizes: Floats,
+    max_sizes: Floats | None = None,
+    aspect_ratios: Floats = (1.0,),
     variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     flip: bool = False,
     clip: bool = False,

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode import tensor as T
+from dualmode.core.annotations import IntLike
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.nn import functional as F
+from dualmode.vision.annotations import Floats
 
 
 def image_of_each_row(rows: Tensor, counts: Tensor) -> Tensor:
@@ -19,7 +20,7 @@ def image_of_each_row(rows: Tensor, counts: Tensor) -> Tensor:
     return T.searchsorted(T.cumsum(counts.astype("int64")), T.arange(rows.shape[0]), right=True)
 
 
-def _pixel_shares(start: Tensor, end: Tensor, bins: int, pixels: Any) -> Tensor:
+def _pixel_shares(start: Tensor, end: Tensor, bins: int, pixels: IntLike) -> Tensor:
     """[regions, bins, pixels]: the mean, over each bin, of each pixel's weight in linear interpolation."""
     step = (F.relu(end - start) / bins).reshape([-1, 1, 1])
     edges = start.reshape([-1, 1, 1]) + step * T.arange(bins + 1, dtype=start.dtype).unsqueeze(1)
@@ -43,15 +44,15 @@ def precise_roi_pool(
 
 def anchor_generator(
     input: Tensor,
-    anchor_sizes: Any = None,
-    aspect_ratios: Any = None,
+    anchor_sizes: Floats | None = None,
+    aspect_ratios: Floats | None = None,
     variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
-    stride: Any = None,
+    stride: Sequence[float] | None = None,
     offset: float = 0.5,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Faster R-CNN's anchors for each place of `input`, by ratio and then by size, and their variances."""
-    if anchor_sizes is None or aspect_ratios is None or np.shape(stride) != (2,):
+    if anchor_sizes is None or aspect_ratios is None or stride is None or np.shape(stride) != (2,):
         raise ValueError("anchor_generator needs anchor_sizes, aspect_ratios and a stride of [width, height].")
     halves = []
     for ratio in nests.listed(aspect_ratios):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dualmode.tensor.creation import to_tensor
+
+if TYPE_CHECKING:
+    from dualmode.io.paths import PathLike
 
 __all__ = ["get_image_backend", "image_load", "set_image_backend"]
 
@@ -31,7 +34,7 @@ def get_image_backend() -> str:
     return _backend
 
 
-def image_load(path: Any, backend: str | None = None) -> Any:
+def image_load(path: PathLike, backend: str | None = None) -> Any:
     """A file as a Pillow image (`pil`), an HWC array in BGR order (`cv2`) or a CHW tensor in RGB order (`tensor`)."""
     from PIL import Image, ImageOps
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,15 +14,20 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis, positive_per_axis
 from dualmode.nn.layer.conv import check_conv_arguments
+from dualmode.nn.param_attr import ParamAttr
 from dualmode.ops import boxes as box_kernels
 from dualmode.ops import warping
 from dualmode.tensor import arange, concat, meshgrid, minimum, shape, stack, where
 from dualmode.vision.anchors import box_coder, distribute_fpn_proposals, prior_box
 from dualmode.vision.proposals import generate_proposals, matrix_nms
 from dualmode.vision.yolo import yolo_loss
+
+if TYPE_CHECKING:
+    from dualmode.io.paths import PathLike
 
 __all__ = [
     "ConvNormActivation",
@@ -54,13 +59,13 @@ class ConvNormActivation(nn.Sequential):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any = 3,
-        stride: Any = 1,
-        padding: Any = None,
+        kernel_size: Ints = 3,
+        stride: Ints = 1,
+        padding: PaddingLike | None = None,
         groups: int = 1,
         norm_layer: Callable[..., nn.Layer] | None = nn.BatchNorm2D,
         activation_layer: Callable[..., nn.Layer] | None = nn.ReLU,
-        dilation: Any = 1,
+        dilation: Ints = 1,
         bias: bool | None = None,
     ) -> None:
         if padding is None:
@@ -78,9 +83,9 @@ def deform_conv2d(
     offset: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
     deformable_groups: int = 1,
     groups: int = 1,
     mask: Tensor | None = None,
@@ -106,14 +111,14 @@ class DeformConv2D(nn.Layer):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        dilation: Ints = 1,
         deformable_groups: int = 1,
         groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttr | nn.initializer.Initializer | str | bool | None = None,
+        bias_attr: ParamAttr | nn.initializer.Initializer | str | bool | None = None,
     ) -> None:
         super().__init__()
         check_conv_arguments(in_channels, out_channels, groups, weight_attr)
@@ -137,7 +142,7 @@ def roi_align(
     x: Tensor,
     boxes: Tensor,
     boxes_num: Tensor,
-    output_size: Any,
+    output_size: Ints,
     spatial_scale: float = 1.0,
     sampling_ratio: int = -1,
     aligned: bool = True,
@@ -154,7 +159,7 @@ def roi_align(
 class RoIAlign(nn.Layer):
     """Averages boxes into bins, as `roi_align` does."""
 
-    def __init__(self, output_size: Any, spatial_scale: float = 1.0) -> None:
+    def __init__(self, output_size: Ints, spatial_scale: float = 1.0) -> None:
         super().__init__()
         self._output_size, self._spatial_scale = output_size, spatial_scale
 
@@ -163,7 +168,7 @@ class RoIAlign(nn.Layer):
 
 
 def roi_pool(
-    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, spatial_scale: float = 1.0, name: str | None = None
+    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Ints, spatial_scale: float = 1.0, name: str | None = None
 ) -> Tensor:
     """The largest value in each of `output_size` bins of each box, whose corners are rounded to whole pixels."""
     counts = shape(boxes)[:1] if boxes_num is None else boxes_num
@@ -174,7 +179,7 @@ def roi_pool(
 class RoIPool(nn.Layer):
     """Max-pools boxes into bins, as `roi_pool` does."""
 
-    def __init__(self, output_size: Any, spatial_scale: float = 1.0) -> None:
+    def __init__(self, output_size: Ints, spatial_scale: float = 1.0) -> None:
         super().__init__()
         self._output_size, self._spatial_scale = output_size, spatial_scale
 
@@ -183,7 +188,7 @@ class RoIPool(nn.Layer):
 
 
 def psroi_pool(
-    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Any, spatial_scale: float = 1.0, name: str | None = None
+    x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Ints, spatial_scale: float = 1.0, name: str | None = None
 ) -> Tensor:
     """Position-sensitive pooling: `x` holds a channel for each bin of each output channel, and the bin averages it."""
     sizes = positive_per_axis(output_size, 2, "output_size")
@@ -197,7 +202,7 @@ class PSRoIPool(RoIPool):
         return psroi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
 
 
-def read_file(filename: Any, name: str | None = None) -> Tensor:
+def read_file(filename: PathLike, name: str | None = None) -> Tensor:
     """The bytes of a file, as uint8."""
     return operand(np.fromfile(filename, np.uint8))
 
@@ -218,7 +223,7 @@ def nms(
     iou_threshold: float = 0.3,
     scores: Tensor | None = None,
     category_idxs: Tensor | None = None,
-    categories: Any = None,
+    categories: Sequence[int] | Tensor | None = None,
     top_k: int | None = None,
 ) -> Tensor:
     """The positions of the boxes that no better box of their category overlaps by more than `iou_threshold`.

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.fluid.optimizer.base import ParameterList
 from dualmode.fluid.optimizer.rules import MomentumOptimizer
+from dualmode.nn.clip import ClipGradBase
 from dualmode.optimizer.optimizer import Rate
+from dualmode.regularizer import WeightDecayRegularizer
 
 __all__ = ["Momentum"]
 
@@ -20,8 +20,8 @@ class Momentum(MomentumOptimizer):
         momentum: float,
         parameter_list: ParameterList = None,
         use_nesterov: bool = False,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: WeightDecayRegularizer | None = None,
+        grad_clip: ClipGradBase | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         name: str | None = None,

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dualmode import autograd
+from dualmode.core.annotations import TensorLike, Tensors
 from dualmode.core.context import Mode, state, using
 from dualmode.core.eager_switch import disable_static, in_dynamic_mode
 from dualmode.core.grad_mode import no_grad
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names, places
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.targets import choice
 from dualmode.static import Program
@@ -41,7 +43,7 @@ class BackwardStrategy:
 
 
 @contextlib.contextmanager
-def guard(place: Any = None) -> Iterator[None]:
+def guard(place: PlaceLike | None = None) -> Iterator[None]:
     """Run the block eagerly, with new default Programs and parameter names. Intermediates keep their gradients.
 
     Args:
@@ -63,7 +65,7 @@ def guard(place: Any = None) -> Iterator[None]:
         choice.default = earlier
 
 
-def enable_dygraph(place: Any = None) -> None:
+def enable_dygraph(place: PlaceLike | None = None) -> None:
     """Run eagerly until `disable_dygraph`. Intermediates keep their gradients."""
     disable_static(place)
     state.keeps_all_gradients = True
@@ -76,7 +78,7 @@ def disable_dygraph() -> None:
 
 
 def to_variable(
-    value: Any, name: str | None = None, zero_copy: bool | None = None, dtype: DTypeLike | None = None
+    value: TensorLike, name: str | None = None, zero_copy: bool | None = None, dtype: DTypeLike | None = None
 ) -> Tensor:
     """A copy of an array, in the array's dtype. A variable comes back as it is.
 
@@ -107,16 +109,16 @@ def to_variable(
 
 
 def grad(
-    outputs: Any,
-    inputs: Any,
-    grad_outputs: Any = None,
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
-    no_grad_vars: Any = None,
+    no_grad_vars: Tensors | set[Tensor] | None = None,
     backward_strategy: BackwardStrategy | None = None,
-) -> Any:
+) -> list[Any]:
     """The gradients of `outputs` with respect to `inputs`."""
     return autograd.grad(
         outputs, inputs, grad_outputs, retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars

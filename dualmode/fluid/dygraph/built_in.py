@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.nn import Layer
 
 
 def _without_scope(initialize: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(initialize)
-    def call(self: BuiltIn, *args: Any, **kwargs: Any) -> None:
+    def call(self: BuiltIn, *args: object, **kwargs: object) -> None:
         is_first = bool(args) and isinstance(args[0], str) and self._is_scope(args[0])
         if is_first or "name_scope" in kwargs:
             kwargs.pop("name_scope", None)
@@ -36,7 +35,9 @@ class BuiltIn(Layer):
     def _is_scope(self, first: str) -> bool:
         return True
 
-    def _old_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _old_arguments(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         """The arguments that followed a scope, as those of 1.8."""
         return args, kwargs
 

@@ -13,7 +13,7 @@ from dualmode.static.persistence import checkpoint_prefix, read_pair, without_ta
 __all__ = ["load_dygraph", "save_dygraph"]
 
 
-def save_dygraph(state_dict: Mapping[str, Any], model_path: PathLike) -> None:
+def save_dygraph(state_dict: Mapping[str, object], model_path: PathLike) -> None:
     """Write a layer's state to `<path>.pdparams`, or an optimizer's, which has no parameters, to `<path>.pdopt`."""
     suffix = ".pdparams" if any(isinstance(value, Parameter) for value in state_dict.values()) else ".pdopt"
     checkpoint.save(dict(state_dict), f"{require_file_name(model_path)}{suffix}")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.fluid import layers
 from dualmode.fluid.dygraph.built_in import BuiltIn
 from dualmode.fluid.layers.results import activate
 from dualmode.fluid.quirks import as_in_1_8
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
 from dualmode.nn.initializer import Normal
 from dualmode.nn.layer.conv import check_conv_arguments
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
@@ -23,20 +24,20 @@ __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
 class _Convolution(BuiltIn):
     _rank: int
     _is_transposed = False
-    _output_size: Any = None
+    _output_size: Ints | None = None
     _adds_bias = True
 
     def __init__(
         self,
         num_channels: int | None,
         num_filters: int,
-        filter_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        filter_size: Ints,
+        stride: Ints = 1,
+        padding: PaddingLike = 0,
+        dilation: Ints = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
         dtype: DTypeLike = "float32",
@@ -48,7 +49,9 @@ class _Convolution(BuiltIn):
         if num_channels is not None:
             self._create_filters(num_channels)
 
-    def _old_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _old_arguments(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         # Releases 1.5 and 1.6 have no num_channels, and read it from the first input.
         given = len(args) + sum(key in kwargs for key in ("num_channels", "num_filters", "filter_size"))
         return (None, *args) if given < 3 else args, kwargs
@@ -69,7 +72,7 @@ class _Convolution(BuiltIn):
 
     def forward(self, input: Tensor) -> Tensor:
         convolve = getattr(F, f"conv{self._rank}d" + "_transpose" * self._is_transposed)
-        options = {"dilation": self._dilation, "groups": self._groups}
+        options: dict[str, Ints | None] = {"dilation": self._dilation, "groups": self._groups}
         options |= {"output_size": self._output_size} if self._is_transposed else {}
         bias = self.bias if self._adds_bias else None
         return activate(convolve(input, self.weight, bias, self._stride, self._padding, **options), self._act)
@@ -96,14 +99,14 @@ class Conv2DTranspose(_Convolution):
         self,
         num_channels: int | None,
         num_filters: int,
-        filter_size: Any,
-        output_size: Any = None,
-        padding: Any = 0,
-        stride: Any = 1,
-        dilation: Any = 1,
+        filter_size: Ints,
+        output_size: Ints | None = None,
+        padding: PaddingLike = 0,
+        stride: Ints = 1,
+        dilation: Ints = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
         dtype: DTypeLike = "float32",
@@ -122,13 +125,13 @@ class Conv3DTranspose(_Convolution):
         self,
         num_channels: int | None,
         num_filters: int,
-        filter_size: Any,
-        padding: Any = 0,
-        stride: Any = 1,
-        dilation: Any = 1,
+        filter_size: Ints,
+        padding: PaddingLike = 0,
+        stride: Ints = 1,
+        dilation: Ints = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
         dtype: DTypeLike = "float32",
@@ -144,10 +147,10 @@ class Pool2D(BuiltIn):
 
     def __init__(
         self,
-        pool_size: Any = -1,
+        pool_size: Ints = -1,
         pool_type: str = "max",
-        pool_stride: Any = 1,
-        pool_padding: Any = 0,
+        pool_stride: Ints = 1,
+        pool_padding: PaddingLike = 0,
         global_pooling: bool = False,
         use_cudnn: bool = True,
         ceil_mode: bool = False,

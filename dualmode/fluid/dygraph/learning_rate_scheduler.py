@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -39,6 +39,8 @@ __all__ = [
     "StepDecay",
 ]
 
+#: A step or a rate: a number in eager mode, and a variable in a Program.
+_Value: TypeAlias = float | Tensor
 _COUNTER = "@LR_DECAY_COUNTER@"
 
 
@@ -52,11 +54,11 @@ def step_counter(name: str, begin: int, step: int) -> Tensor:
     return recorder.variables[name]
 
 
-def _call(function: str, x: Any) -> Any:
+def _call(function: str, x: _Value) -> _Value:
     return getattr(T if isinstance(x, Tensor) else math, function)(x)
 
 
-def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+def _choose(condition: Tensor | bool, if_true: _Value, if_false: _Value) -> _Value:
     if not isinstance(condition, Tensor):
         return if_true if condition else if_false
     options = [
@@ -72,10 +74,10 @@ class LearningRateDecay(LRScheduler):
     def __init__(self, begin: int = 0, step: int = 1, dtype: str = "float32") -> None:
         self.step_num, self.step_size, self.dtype = begin, step, dtype
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         raise NotImplementedError(f"{type(self).__name__} gives no rate here. Define step(), and use dygraph mode.")
 
-    def step(self) -> Any:  # type: ignore[override]
+    def step(self) -> _Value:  # type: ignore[override]
         """The rate at `step_num`."""
         return self._at(float(self.step_num))
 
@@ -120,8 +122,8 @@ class PiecewiseDecay(LearningRateDecay):
         )
         self.boundaries, self.values = boundaries, values
 
-    def _at(self, step: Any) -> Any:
-        rate = float(self.values[-1])
+    def _at(self, step: _Value) -> _Value:
+        rate: _Value = float(self.values[-1])
         for boundary, value in reversed(list(zip(self.boundaries, self.values, strict=False))):
             rate = _choose(step < float(boundary), float(value), rate)
         return rate
@@ -142,28 +144,28 @@ class _ByPeriods(LearningRateDecay):
         self.learning_rate, self.decay_steps = learning_rate, decay_steps
         self.decay_rate, self.staircase = decay_rate, staircase
 
-    def _periods(self, step: Any) -> Any:
+    def _periods(self, step: _Value) -> _Value:
         return step // self.decay_steps if self.staircase else step / self.decay_steps
 
 
 class ExponentialDecay(_ByPeriods):
     """`learning_rate * decay_rate ** (step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         return self.learning_rate * self.decay_rate ** self._periods(step)
 
 
 class NaturalExpDecay(_ByPeriods):
     """`learning_rate * exp(-decay_rate * step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         return self.learning_rate * _call("exp", -self.decay_rate * self._periods(step))
 
 
 class InverseTimeDecay(_ByPeriods):
     """`learning_rate / (1 + decay_rate * step / decay_steps)`. `staircase` rounds the quotient down."""
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         return self.learning_rate / (1 + self.decay_rate * self._periods(step))
 
 
@@ -185,8 +187,8 @@ class PolynomialDecay(LearningRateDecay):
         self.learning_rate, self.decay_steps, self.end_learning_rate = learning_rate, decay_steps, end_learning_rate
         self.power, self.cycle = power, cycle
 
-    def _at(self, step: Any) -> Any:
-        span: Any = float(self.decay_steps)
+    def _at(self, step: _Value) -> _Value:
+        span: _Value = float(self.decay_steps)
         if self.cycle:
             span = span * _choose(step == 0, 1.0, -(-step // span))
         left = _choose(step < span, 1 - step / span, 0.0)
@@ -208,7 +210,7 @@ class CosineDecay(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.learning_rate, self.step_each_epoch, self.epochs = learning_rate, step_each_epoch, epochs
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         return self.learning_rate * 0.5 * (_call("cos", step // self.step_each_epoch * math.pi / self.epochs) + 1)
 
 
@@ -227,7 +229,7 @@ class NoamDecay(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.learning_rate, self.d_model, self.warmup_steps = learning_rate, d_model, warmup_steps
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         later = _choose(step < self.warmup_steps, self.warmup_steps, step)
         return self.learning_rate * self.d_model**-0.5 * step * later**-1.5
 
@@ -237,7 +239,7 @@ class LinearLrWarmup(LearningRateDecay):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: float | Tensor | LearningRateDecay,
         warmup_steps: int,
         start_lr: float,
         end_lr: float,
@@ -252,16 +254,17 @@ class LinearLrWarmup(LearningRateDecay):
         self.start_lr, self.end_lr = start_lr, end_lr
         self._begin = begin
 
-    def _at(self, step: Any) -> Any:
+    def _at(self, step: _Value) -> _Value:
         after = self.learning_rate
         if isinstance(after, LearningRateDecay):
             # The inner schedule's position follows from this one's, so one number resumes both.
             start = after.step_num
             after.step_num += (self.step_num - self._begin) // self.step_size * after.step_size
             try:
-                after = after._recorded() if isinstance(step, Tensor) else after.step()
+                inner = after._recorded() if isinstance(step, Tensor) else after.step()
             finally:
-                self.learning_rate.step_num = start
+                after.step_num = start
+            after = inner
         rising = self.start_lr + (self.end_lr - self.start_lr) * step / (self.warmup_steps or 1)
         return _choose(step < self.warmup_steps, rising, after)
 

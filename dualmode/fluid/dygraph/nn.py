@@ -7,8 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from dualmode import nn
 from dualmode import tensor as T
+from dualmode.core.annotations import Tensors
 from dualmode.core.tensor import Tensor
 from dualmode.fluid import layers
 from dualmode.fluid.dygraph.built_in import BuiltIn
@@ -23,6 +26,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = [
@@ -58,8 +62,8 @@ class Linear(BuiltIn):
         self,
         input_dim: int,
         output_dim: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         act: str | None = None,
         dtype: DTypeLike = "float32",
     ) -> None:
@@ -82,8 +86,8 @@ class FC(BuiltIn):
         self,
         size: int,
         num_flatten_dims: int = 1,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike | Sequence[AttrLike] = None,
+        bias_attr: AttrLike = None,
         act: str | None = None,
         is_test: bool = False,
         dtype: DTypeLike = "float32",
@@ -93,7 +97,7 @@ class FC(BuiltIn):
         self._size, self._first, self._act = size, num_flatten_dims, act
         self._param_attr, self._bias_attr = param_attr, bias_attr
 
-    def _build_once(self, input: Any) -> None:
+    def _build_once(self, input: Tensors) -> None:
         inputs = nests.listed(input)
         attrs = self._param_attr if isinstance(self._param_attr, (list, tuple)) else [self._param_attr] * len(inputs)
         for at, (each, attr) in enumerate(zip(inputs, attrs, strict=True)):
@@ -101,7 +105,7 @@ class FC(BuiltIn):
             self.add_parameter(f"weight{at or ''}", self.create_parameter([width, self._size], attr, each.dtype))
         self.bias = self.create_parameter([self._size], self._bias_attr, inputs[0].dtype, is_bias=True)
 
-    def forward(self, input: Any) -> Tensor:
+    def forward(self, input: Tensors) -> Tensor:
         pairs = [
             (T.flatten(each, self._first), getattr(self, f"weight{at or ''}"))
             for at, each in enumerate(nests.listed(input))
@@ -119,7 +123,7 @@ class Embedding(BuiltIn):
         is_sparse: bool = False,
         is_distributed: bool = False,
         padding_idx: int | None = None,
-        param_attr: Any = None,
+        param_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
@@ -162,8 +166,8 @@ class GRUUnit(BuiltIn):
     def __init__(
         self,
         size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         activation: str = "tanh",
         gate_activation: str = "sigmoid",
         origin_mode: bool = False,
@@ -187,7 +191,7 @@ class PRelu(BuiltIn):
         mode: str,
         channel: int | None = None,
         input_shape: Sequence[int] | None = None,
-        param_attr: Any = None,
+        param_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__("prelu", dtype)
@@ -223,8 +227,8 @@ class BilinearTensorProduct(BuiltIn):
         output_dim: int,
         name: str | None = None,
         act: str | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
@@ -244,11 +248,11 @@ class NCE(BuiltIn):
         num_total_classes: int,
         dim: int,
         sample_weight: Tensor | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         num_neg_samples: int | None = None,
         sampler: str = "uniform",
-        custom_dist: Any = None,
+        custom_dist: Sequence[float] | np.ndarray | None = None,
         seed: int = 0,
         is_sparse: bool = False,
         dtype: DTypeLike = "float32",
@@ -287,7 +291,7 @@ class BCELoss(nn.BCELoss):
 class NLLLoss(nn.NLLLoss):
     """Minus the label's log-probability. Reduced, it has shape [1]."""
 
-    def __init__(self, weight: Any = None, reduction: str = "mean", ignore_index: int = -100) -> None:
+    def __init__(self, weight: Tensor | None = None, reduction: str = "mean", ignore_index: int = -100) -> None:
         super().__init__(weight, ignore_index, reduction)
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:

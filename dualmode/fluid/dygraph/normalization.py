@@ -14,6 +14,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["BatchNorm", "GroupNorm", "InstanceNorm", "LayerNorm", "SpectralNorm"]
@@ -46,7 +47,7 @@ class SpectralNorm(BuiltIn, nn.SpectralNorm):
 
 
 class _Affine(BuiltIn):
-    def _create_affine(self, size: int, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    def _create_affine(self, size: int, param_attr: AttrLike, bias_attr: AttrLike) -> tuple[Any, Any]:
         scale = self.create_parameter([size], param_attr, default_initializer=Constant(1.0))
         return scale, self.create_parameter([size], bias_attr, is_bias=True)
 
@@ -63,8 +64,8 @@ class LayerNorm(_Affine):
         scale: bool = True,
         shift: bool = True,
         epsilon: float = 1e-05,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         act: str | None = None,
         dtype: DTypeLike = "float32",
         *,
@@ -76,7 +77,9 @@ class LayerNorm(_Affine):
         if normalized_shape is not None:
             self._create(nests.listed(normalized_shape))
 
-    def _old_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _old_arguments(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         return (None, *args[:2], *args[3:]), kwargs | ({"begin_norm_axis": args[2]} if args[2:] else {})
 
     def _create(self, shape: list[int]) -> None:
@@ -98,8 +101,8 @@ class GroupNorm(_Affine):
         channels: int,
         groups: int,
         epsilon: float = 1e-05,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         act: str | None = None,
         data_layout: str = "NCHW",
         dtype: DTypeLike = "float32",
@@ -121,8 +124,8 @@ class InstanceNorm(_Affine):
         self,
         num_channels: int,
         epsilon: float = 1e-05,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)

@@ -16,6 +16,7 @@ from dualmode.formats.paddle import file_names
 from dualmode.formats.saving import PREFIX_IN_FOLDER, Format, write_in_folder
 from dualmode.foundation.nests import listed
 from dualmode.io.paths import PathLike
+from dualmode.static.executor import Executor
 from dualmode.static.inference_io import inference_model
 
 __all__ = ["load_inference_model", "save_inference_model"]
@@ -25,7 +26,7 @@ def save_inference_model(
     dirname: PathLike,
     feeded_var_names: str | Sequence[str],
     target_vars: Tensor | Sequence[Tensor],
-    executor: Any,
+    executor: Executor | None,
     main_program: static.Program | None = None,
     model_filename: str | None = None,
     params_filename: str | None = None,
@@ -50,10 +51,10 @@ def save_inference_model(
 
 def load_inference_model(
     dirname: PathLike,
-    executor: Any,
+    executor: Executor | None,
     model_filename: str | None = None,
     params_filename: str | None = None,
-    pserver_endpoints: Any = None,
+    pserver_endpoints: Sequence[str] | None = None,
 ) -> list[Any]:
     """Load a saved model as `[program, feed names, fetch variables]`. Its weights go to the global scope."""
     if pserver_endpoints:

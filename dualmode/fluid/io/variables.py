@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.core.value import Value
@@ -12,6 +13,7 @@ from dualmode.formats import file_sets, variable_files
 from dualmode.formats.tensor_records import TensorRecord
 from dualmode.io.paths import PathLike, require_file_name
 from dualmode.static import CompiledProgram, Program, default_main_program, global_scope
+from dualmode.static.executor import Executor
 from dualmode.static.persistence import state_files
 from dualmode.static.scope import DenseTensor, fitted_array
 
@@ -44,7 +46,7 @@ def is_persistable(var: Tensor) -> bool:
     return var.persistable
 
 
-def plain_program(program: Any) -> Program:
+def plain_program(program: Program | CompiledProgram | None) -> Program:
     program = program._program if isinstance(program, CompiledProgram) else program or default_main_program()
     if not isinstance(program, Program):
         raise TypeError(f"main_program must be a Program, not a {type(program).__name__}.")
@@ -61,13 +63,13 @@ def get_program_persistable_vars(program: Program) -> list[Tensor]:
     return list(plain_program(program)._state_variables().values())
 
 
-def get_parameter_value(para: Tensor, executor: Any) -> Any:
+def get_parameter_value(para: Tensor, executor: Executor | None) -> np.ndarray:
     """The parameter's value in the global scope, as an array."""
     held = global_scope()._require(para.name) if _in_scope(para) else para
     return DenseTensor(held).__array__()
 
 
-def get_parameter_value_by_name(name: str, executor: Any, program: Program | None = None) -> Any:
+def get_parameter_value_by_name(name: str, executor: Executor | None, program: Program | None = None) -> np.ndarray:
     """The value in the global scope of the parameter of this name, as an array."""
     return get_parameter_value(plain_program(program).global_block().var(name), executor)
 
@@ -77,7 +79,9 @@ def _in_scope(variable: Tensor) -> bool:
     return not isinstance(variable._value, Value)
 
 
-def _chosen(program: Any, variables: Iterable[Tensor] | None, predicate: Predicate) -> dict[str, Tensor]:
+def _chosen(
+    program: Program | CompiledProgram | None, variables: Iterable[Tensor] | None, predicate: Predicate
+) -> dict[str, Tensor]:
     if variables is None:
         variables = [
             each for each in filter(predicate or is_persistable, plain_program(program).list_vars()) if each.persistable
@@ -93,7 +97,7 @@ def _placed(dirname: PathLike, filename: str | None) -> tuple[Path, str | None]:
 
 
 def save_vars(
-    executor: Any,
+    executor: Executor | None,
     dirname: PathLike,
     main_program: Program | None = None,
     vars: Iterable[Tensor] | None = None,
@@ -108,7 +112,7 @@ def save_vars(
 
 
 def load_vars(
-    executor: Any,
+    executor: Executor | None,
     dirname: PathLike,
     main_program: Program | None = None,
     vars: Iterable[Tensor] | None = None,
@@ -125,28 +129,28 @@ def load_vars(
 
 
 def save_params(
-    executor: Any, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
+    executor: Executor | None, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
 ) -> None:
     """Write the parameters, without the optimizer's state."""
     save_vars(executor, dirname, main_program, None, is_parameter, filename)
 
 
 def load_params(
-    executor: Any, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
+    executor: Executor | None, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
 ) -> None:
     """Restore the parameters."""
     load_vars(executor, dirname, main_program, None, is_parameter, filename)
 
 
 def save_persistables(
-    executor: Any, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
+    executor: Executor | None, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
 ) -> None:
     """Write the parameters, the optimizer's state and the schedule's step."""
     save_vars(executor, dirname, main_program, None, is_persistable, filename)
 
 
 def load_persistables(
-    executor: Any, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
+    executor: Executor | None, dirname: PathLike, main_program: Program | None = None, filename: str | None = None
 ) -> None:
     """Restore what `save_persistables` wrote."""
     load_vars(executor, dirname, main_program, None, is_persistable, filename)

@@ -6,6 +6,7 @@ from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.levels import Level, levels_of, with_levels
+from dualmode.core.annotations import IntLike
 from dualmode.core.context import state, using
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
@@ -22,7 +23,7 @@ def measured(lengths: Tensor) -> Level:
     return Level(lengths, T.concat([lengths, T.ones([1], "int64")]).max())
 
 
-def level_arrays(array: Any) -> list[TensorList]:
+def level_arrays(array: object) -> list[TensorList]:
     """For each level of the items, an array of their lengths."""
     items = resolved(array)
     return vars(items._table).setdefault("_level_arrays", []) if isinstance(items, TensorList) else []
@@ -33,7 +34,7 @@ def create_array(dtype: DTypeLike) -> Any:
     return arrays.create_array(dtype)
 
 
-def array_write(x: Tensor, i: Any, array: Any = None) -> Any:
+def array_write(x: Tensor, i: IntLike, array: Any = None) -> Any:
     """Put `x` at position `i`, and return the array."""
     array = arrays.array_write(x, i, array)
     levels, stored = levels_of(x), level_arrays(array)
@@ -48,20 +49,20 @@ def array_write(x: Tensor, i: Any, array: Any = None) -> Any:
     return array
 
 
-def array_read(array: Any, i: Any) -> Tensor:
+def array_read(array: TensorList | list[Tensor], i: IntLike) -> Tensor:
     """The item at position `i`."""
     item, stored = arrays.array_read(array, i), level_arrays(array)
     return with_levels(item, [measured(lengths[i]) for lengths in stored]) if stored else item
 
 
-def array_length(array: Any) -> Any:
+def array_length(array: TensorList | list[Tensor]) -> Any:
     """The number of items: an int in dygraph mode, and a variable of shape [1] in a Program."""
     length = arrays.array_length(array)
     return at_least_1d(length) if isinstance(length, Tensor) else length
 
 
 def tensor_array_to_tensor(
-    input: Any, axis: int = 1, name: str | None = None, use_stack: bool = False
+    input: TensorList | list[Tensor], axis: int = 1, name: str | None = None, use_stack: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The items concatenated or stacked along `axis`, and each one's size on that axis."""
     items = resolved(input)

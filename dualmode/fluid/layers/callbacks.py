@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dualmode import tensor as T
+from dualmode.core.annotations import Tensors
 from dualmode.core.custom_gradient import with_gradient
 from dualmode.core.dispatch import apply_many
 from dualmode.core.tensor import Tensor, snapshot
@@ -18,7 +19,7 @@ from dualmode.ops import callbacks
 __all__ = ["py_func"]
 
 
-def _call(function: Callable[..., Any], inputs: Sequence[Tensor], like: Sequence[Tensor]) -> list[Tensor]:
+def _call(function: Callable[..., object], inputs: Sequence[Tensor], like: Sequence[Tensor]) -> list[Tensor]:
     avals = [each._value.aval for each in like]
     results = tuple(
         (tuple(size if type(size) is int and size else None for size in aval.shape), aval.dtype.name) for aval in avals
@@ -27,11 +28,11 @@ def _call(function: Callable[..., Any], inputs: Sequence[Tensor], like: Sequence
 
 
 def py_func(
-    func: Callable[..., Any],
-    x: Any,
-    out: Any,
+    func: Callable[..., object],
+    x: Tensors | None,
+    out: Tensors | None,
     backward_func: Callable[..., Any] | None = None,
-    skip_vars_in_backward_input: Any = None,
+    skip_vars_in_backward_input: Tensors | None = None,
 ) -> Any:
     """Call `func` on the arrays of `x` in each run, and write what it returns to `out`, which gives the shapes.
 

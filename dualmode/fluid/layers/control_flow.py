@@ -58,15 +58,15 @@ def new_block(owner: str, repeats: bool = False) -> BlockFrame:
     return BlockFrame(repeats)
 
 
-def _require_mask(condition: Any, owner: str) -> None:
+def _require_mask(condition: object, owner: str) -> None:
     if not isinstance(condition, Tensor) or condition._value.aval.dtype != bool:
         raise TypeError(f"The condition of {owner} must be a boolean variable, as less_than gives.")
 
 
 def cond(
     pred: Tensor,
-    true_fn: Callable[[], Any] | None = None,
-    false_fn: Callable[[], Any] | None = None,
+    true_fn: Callable[[], object] | None = None,
+    false_fn: Callable[[], object] | None = None,
     name: str | None = None,
 ) -> Any:
     """What `true_fn()` returns if `pred` holds, else what `false_fn()` does. Only the branch that is taken runs."""
@@ -170,7 +170,7 @@ class Switch:
         self._is_inside = True
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self._is_inside = False
 
     def case(self, condition: Tensor) -> contextlib.AbstractContextManager[None]:

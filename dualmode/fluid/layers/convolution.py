@@ -12,10 +12,12 @@ from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate
 from dualmode.foundation import legacy, names
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
 from dualmode.nn.initializer import Normal
 from dualmode.nn.param_attr import new_parameter
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn import common
 
 __all__ = [
@@ -38,7 +40,7 @@ def _with_legacy_activation(function: Callable[..., Tensor]) -> Callable[..., Te
     signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Tensor:
+    def call(*args: object, **kwargs: object) -> Tensor:
         arguments = signature.bind(*args, **kwargs).arguments
         act = arguments.pop("act", None)
         return activate(function(**arguments), act)
@@ -56,8 +58,8 @@ def group_norm(
     input: Tensor,
     groups: int,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     act: str | None = None,
     data_layout: str = "NCHW",
     name: str | None = None,
@@ -98,10 +100,10 @@ Examples:
 def _pooling(rank: int) -> Callable[..., Tensor]:
     def pool(
         input: Tensor,
-        pool_size: Any = -1,
+        pool_size: Ints = -1,
         pool_type: str = "max",
-        pool_stride: Any = 1,
-        pool_padding: Any = 0,
+        pool_stride: Ints = 1,
+        pool_padding: PaddingLike = 0,
         global_pooling: bool = False,
         use_cudnn: bool = True,
         ceil_mode: bool = False,
@@ -129,7 +131,7 @@ def _pooling(rank: int) -> Callable[..., Tensor]:
 
 def _adaptive_pooling(rank: int) -> Callable[..., Any]:
     def pool(
-        input: Tensor, pool_size: Any, pool_type: str = "max", require_index: bool = False, name: str | None = None
+        input: Tensor, pool_size: Ints, pool_type: str = "max", require_index: bool = False, name: str | None = None
     ) -> Any:
         """Pool to an output of `pool_size`. `require_index` also gives the place of each maximum."""
         _check_pool_type(pool_type)
@@ -152,15 +154,15 @@ def deformable_conv(
     offset: Tensor,
     mask: Tensor | None,
     num_filters: int,
-    filter_size: Any,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    filter_size: Ints,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
     groups: int | None = None,
     deformable_groups: int | None = None,
     im2col_step: int | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     modulated: bool = True,
     name: str | None = None,
 ) -> Tensor:

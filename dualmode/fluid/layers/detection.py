@@ -105,9 +105,9 @@ def prroi_pool(
 def prior_box(
     input: Tensor,
     image: Tensor,
-    min_sizes: Any,
-    max_sizes: Any = None,
-    aspect_ratios: Any = (1.0,),
+    min_sizes: float | Sequence[float],
+    max_sizes: float | Sequence[float] | None = None,
+    aspect_ratios: float | Sequence[float] = (1.0,),
     variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     flip: bool = False,
     clip: bool = False,
@@ -115,7 +115,7 @@ def prior_box(
     offset: float = 0.5,
     name: str | None = None,
     min_max_aspect_ratios_order: bool = False,
-) -> Any:
+) -> tuple[Tensor, Tensor]:
     """SSD's default boxes for each place of `input`, and their variances."""
     sizes = nests.listed(min_sizes), nests.listed(max_sizes) if max_sizes else None, nests.listed(aspect_ratios)
     return vision.prior_box(input, image, *sizes, variance, flip, clip, steps, offset, min_max_aspect_ratios_order)
@@ -143,7 +143,7 @@ def density_prior_box(
 
 def box_coder(
     prior_box: Tensor,
-    prior_box_var: Any,
+    prior_box_var: Tensor | Sequence[float] | None,
     target_box: Tensor,
     code_type: str = "encode_center_size",
     box_normalized: bool = True,
@@ -164,7 +164,7 @@ def yolo_box(
     clip_bbox: bool = True,
     name: str | None = None,
     scale_x_y: float = 1.0,
-) -> Any:
+) -> tuple[Tensor, Tensor]:
     """The boxes and class scores that the output of a YOLOv3 head stands for."""
     return vision.yolo_box(x, img_size, anchors, class_num, conf_thresh, downsample_ratio, clip_bbox, None, scale_x_y)
 
@@ -248,7 +248,7 @@ def detection_output(
     loc: Tensor,
     scores: Tensor,
     prior_box: Tensor,
-    prior_box_var: Any,
+    prior_box_var: Tensor | Sequence[float] | None,
     background_label: int = 0,
     nms_threshold: float = 0.3,
     nms_top_k: int = 400,

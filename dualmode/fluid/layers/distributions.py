@@ -9,6 +9,7 @@ import numpy as np
 
 from dualmode import distribution
 from dualmode import tensor as T
+from dualmode.core.annotations import IntLike, TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.sampling import gaussian_random, uniform_random
 from dualmode.nn import functional as F
@@ -22,18 +23,18 @@ def _broadcast(*parameters: Any) -> list[Tensor]:
 
 
 class _TwoParameters:
-    def __init__(self, first: Any, second: Any) -> None:
+    def __init__(self, first: TensorLike, second: TensorLike) -> None:
         self._are_numbers = isinstance(first, (int, float)) and isinstance(second, (int, float))
         self._parameters = _broadcast(first, second)
 
-    def _sample_shape(self, shape: Sequence[int]) -> list[Any]:
+    def _sample_shape(self, shape: Sequence[int]) -> list[IntLike]:
         return [*shape, *([] if self._are_numbers else self._parameters[0].shape)]
 
 
 class Uniform(_TwoParameters):
     """Uniform between `low` and `high`."""
 
-    def __init__(self, low: Any, high: Any) -> None:
+    def __init__(self, low: TensorLike, high: TensorLike) -> None:
         super().__init__(low, high)
         self.low, self.high = self._parameters
 
@@ -52,7 +53,7 @@ class Uniform(_TwoParameters):
 class Normal(_TwoParameters):
     """Normal with mean `loc` and standard deviation `scale`."""
 
-    def __init__(self, loc: Any, scale: Any) -> None:
+    def __init__(self, loc: TensorLike, scale: TensorLike) -> None:
         super().__init__(loc, scale)
         self.loc, self.scale = self._parameters
 
@@ -72,7 +73,7 @@ class Normal(_TwoParameters):
 class Categorical:
     """Classes along the last axis, with the probabilities `softmax(logits)`."""
 
-    def __init__(self, logits: Any) -> None:
+    def __init__(self, logits: TensorLike) -> None:
         (self.logits,) = _broadcast(logits)
 
     def _expected(self, values: Tensor) -> Tensor:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.capture.lod import recurrences
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activations_named
 from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn.param_attr import ParamAttr, new_parameter
+from dualmode.static.annotations import AttrLike
 
 __all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp"]
 
@@ -22,8 +21,8 @@ def _require_width(caller: str, input: Tensor, width: int) -> None:
 def dynamic_gru(
     input: Tensor,
     size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
     candidate_activation: str = "tanh",
@@ -39,7 +38,7 @@ def dynamic_gru(
     return recurrences.gru(input, weight, bias, h_0, activations, is_reverse, origin_mode)
 
 
-def _lstm_bias(stem: str, size: int, dtype: DTypeLike, bias_attr: Any, use_peepholes: bool) -> Tensor:
+def _lstm_bias(stem: str, size: int, dtype: DTypeLike, bias_attr: AttrLike, use_peepholes: bool) -> Tensor:
     if bias_attr is False:
         raise ValueError("This LSTM always has a bias, so bias_attr cannot be False.")
     return new_parameter(stem, [1, size // 4 * (7 if use_peepholes else 4)], dtype, bias_attr, True, None)
@@ -50,8 +49,8 @@ def dynamic_lstm(
     size: int,
     h_0: Tensor | None = None,
     c_0: Tensor | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     use_peepholes: bool = True,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
@@ -73,8 +72,8 @@ def dynamic_lstmp(
     input: Tensor,
     size: int,
     proj_size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     use_peepholes: bool = True,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
@@ -98,7 +97,7 @@ def dynamic_lstmp(
     return recurrences.lstmp(input, weight, projection, bias, h_0, c_0, activations, is_reverse, cell_clip, proj_clip)
 
 
-def suffixed(attr: Any, suffix: str) -> Any:
+def suffixed(attr: AttrLike, suffix: str) -> AttrLike:
     """The attribute for one of several parameters, with its name, if it has one, made distinct."""
     attr = ParamAttr._to_attr(attr)
     return ParamAttr(**vars(attr) | {"name": attr.name + suffix}) if attr and attr.name else attr

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
@@ -69,11 +68,11 @@ def _remainder(x: Tensor, y: Tensor) -> Tensor:
     return T.remainder(x, y) if is_floored else early.truncated_remainder(x, y)
 
 
-def _has_fewer_axes(x: Any, y: Any) -> bool:
+def _has_fewer_axes(x: object, y: object) -> bool:
     return isinstance(x, Tensor) and isinstance(y, Tensor) and x._value.aval.ndim < y._value.aval.ndim
 
 
-def _named(function: Any, name: str, doc: str) -> Any:
+def _named(function: Callable[..., Tensor], name: str, doc: str) -> Callable[..., Tensor]:
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     return function
 

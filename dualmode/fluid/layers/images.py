@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode import tensor as T
+from dualmode.core.annotations import ShapeLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
@@ -38,11 +37,11 @@ __all__ = [
 
 def image_resize(
     input: Tensor,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeLike | None = None,
+    scale: float | Tensor | None = None,
     name: str | None = None,
     resample: str = "BILINEAR",
-    actual_shape: Any = None,
+    actual_shape: ShapeLike | None = None,
     align_corners: bool = True,
     align_mode: int = 1,
     data_format: str = "NCHW",
@@ -73,10 +72,10 @@ interpolate = image_resize
 
 def resize_bilinear(
     input: Tensor,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeLike | None = None,
+    scale: float | Tensor | None = None,
     name: str | None = None,
-    actual_shape: Any = None,
+    actual_shape: ShapeLike | None = None,
     align_corners: bool = True,
     align_mode: int = 1,
     data_format: str = "NCHW",
@@ -87,10 +86,10 @@ def resize_bilinear(
 
 def resize_trilinear(
     input: Tensor,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeLike | None = None,
+    scale: float | Tensor | None = None,
     name: str | None = None,
-    actual_shape: Any = None,
+    actual_shape: ShapeLike | None = None,
     align_corners: bool = True,
     align_mode: int = 1,
     data_format: str = "NCDHW",
@@ -103,10 +102,10 @@ def resize_trilinear(
 
 def resize_nearest(
     input: Tensor,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeLike | None = None,
+    scale: float | Tensor | None = None,
     name: str | None = None,
-    actual_shape: Any = None,
+    actual_shape: ShapeLike | None = None,
     align_corners: bool = True,
     data_format: str = "NCHW",
 ) -> Tensor:
@@ -122,7 +121,7 @@ def image_resize_short(input: Tensor, out_short_len: int, resample: str = "BILIN
 
 def pad2d(
     input: Tensor,
-    paddings: Any = (0, 0, 0, 0),
+    paddings: ShapeLike = (0, 0, 0, 0),
     mode: str = "constant",
     pad_value: float = 0.0,
     data_format: str = "NCHW",
@@ -182,7 +181,7 @@ def space_to_depth(x: Tensor, blocksize: int, name: str | None = None) -> Tensor
     return separate(early.reorganised(x, blocksize))
 
 
-def affine_grid(theta: Tensor, out_shape: Any, name: str | None = None) -> Tensor:
+def affine_grid(theta: Tensor, out_shape: ShapeLike, name: str | None = None) -> Tensor:
     """The coordinates to which each [2, 3] matrix sends the pixels of an image of `out_shape`."""
     return F.affine_grid(theta, out_shape)
 

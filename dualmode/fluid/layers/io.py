@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.spec import open_aval
 from dualmode.core.tensor import Tensor
@@ -20,7 +19,7 @@ def data(
     append_batch_size: bool = True,
     dtype: DTypeLike = "float32",
     lod_level: int = 0,
-    type: Any = None,
+    type: object = None,
     stop_gradient: bool = True,
 ) -> Tensor:
     """An input with a batch axis in front, unless a size is open already. Its sizes are hints, and are not checked.

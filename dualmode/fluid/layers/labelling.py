@@ -15,17 +15,18 @@ from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import swap_batch_and_time
 from dualmode.nn.param_attr import ParamAttr, new_parameter
 from dualmode.ops import losses
+from dualmode.static.annotations import AttrLike
 
 __all__ = ["chunk_eval", "crf_decoding", "ctc_greedy_decoder", "edit_distance", "linear_chain_crf", "warpctc"]
 
 
-def _transitions(input: Tensor, param_attr: Any) -> Tensor:
+def _transitions(input: Tensor, param_attr: AttrLike) -> Tensor:
     """The scores of each first tag, of each last tag, and then of each pair [from, to]."""
     tags = int(input.shape[-1])
     return new_parameter(names.generate("linear_chain_crf"), [tags + 2, tags], input.dtype, param_attr, False, None)
 
 
-def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, length: Tensor | None = None) -> Tensor:
+def linear_chain_crf(input: Tensor, label: Tensor, param_attr: AttrLike = None, length: Tensor | None = None) -> Tensor:
     """Minus the log-probability of each sequence's labels, as [sequences, 1], from the tags' scores at each step."""
     batch = Batch.of(input, "linear_chain_crf", length)
     transitions = _transitions(input, param_attr)
@@ -34,7 +35,7 @@ def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, lengt
     chosen = T.where(valid.unsqueeze(2), F.one_hot(labels, pairs.shape[0]).astype(input.dtype), 0)
     gold = (chosen * scores).sum([1, 2]) + ((chosen[:, :-1] @ pairs) * chosen[:, 1:]).sum([1, 2])
 
-    def step(item: Sequence[Tensor], totals: Tensor) -> tuple[Any, Tensor]:
+    def step(item: Sequence[Tensor], totals: Tensor) -> tuple[list[Tensor], Tensor]:
         emitted, moves = item
         return [], T.where(moves.unsqueeze(1), T.logsumexp(totals.unsqueeze(2) + pairs, 1) + emitted, totals)
 
@@ -42,7 +43,9 @@ def linear_chain_crf(input: Tensor, label: Tensor, param_attr: Any = None, lengt
     return T.where(batch.lengths > 0, T.logsumexp(totals, 1) - gold, 0).unsqueeze(1)
 
 
-def crf_decoding(input: Tensor, param_attr: Any, label: Tensor | None = None, length: Tensor | None = None) -> Tensor:
+def crf_decoding(
+    input: Tensor, param_attr: AttrLike, label: Tensor | None = None, length: Tensor | None = None
+) -> Tensor:
     """The likeliest tags under the CRF whose parameter `param_attr` names. With `label`, 1 where they are right."""
     if not ParamAttr._to_attr(param_attr).name:
         raise ValueError("crf_decoding needs a param_attr with the name of linear_chain_crf's parameter.")
@@ -90,7 +93,7 @@ def edit_distance(
         said, wanted = (each.only(~among(each.values, ignored_tokens)) for each in (said, wanted))
     columns = F.pad(wanted.positions() + 1, [0, 0, 1, 0])
 
-    def step(item: Sequence[Tensor], costs: Tensor) -> tuple[Any, Tensor]:
+    def step(item: Sequence[Tensor], costs: Tensor) -> tuple[list[Tensor], Tensor]:
         token, is_valid = (each.unsqueeze(1) for each in item)
         replaced = costs[:, :-1] + (wanted.values != token).astype("int64")
         best = T.concat([costs[:, :1] + 1, T.minimum(costs[:, 1:] + 1, replaced)], 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from dualmode.fluid.seeding import own_stream
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["hsigmoid", "nce", "sampled_softmax_with_cross_entropy"]
 
 
-def _chances(sampler: str, classes: Any, custom_dist: Any = None) -> Tensor:
+def _chances(sampler: str, classes: int, custom_dist: Sequence[float] | np.ndarray | None = None) -> Tensor:
     """The probability with which `sampler` draws each class."""
     if sampler == "uniform":
         return T.ones([classes], "float32") / classes
@@ -73,7 +75,7 @@ def contrastive_cost(
     sample_weight: Tensor | None,
     num_neg_samples: int | None,
     sampler: str,
-    custom_dist: Any,
+    custom_dist: Sequence[float] | np.ndarray | None,
     seed: int,
     is_sparse: bool,
 ) -> Tensor:
@@ -93,12 +95,12 @@ def nce(
     label: Tensor,
     num_total_classes: int,
     sample_weight: Tensor | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     num_neg_samples: int | None = None,
     name: str | None = None,
     sampler: str = "uniform",
-    custom_dist: Any = None,
+    custom_dist: Sequence[float] | np.ndarray | None = None,
     seed: int = 0,
     is_sparse: bool = False,
 ) -> Tensor:
@@ -115,8 +117,8 @@ def hsigmoid(
     input: Tensor,
     label: Tensor,
     num_classes: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     name: str | None = None,
     path_table: Tensor | None = None,
     path_code: Tensor | None = None,

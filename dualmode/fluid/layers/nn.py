@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dualmode import tensor as T
@@ -19,6 +19,7 @@ from dualmode.nn import functional as F
 from dualmode.nn.functional import early
 from dualmode.nn.initializer import Constant
 from dualmode.nn.param_attr import ParamAttr, new_parameter
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn import common
 from dualmode.static.nn.common import instance_norm, spectral_norm
 
@@ -39,8 +40,8 @@ def fc(
     input: Tensor | Sequence[Tensor],
     size: int,
     num_flatten_dims: int = 1,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike | Sequence[AttrLike] = None,
+    bias_attr: AttrLike = None,
     act: str | None = None,
     name: str | None = None,
     is_test: bool = False,
@@ -76,14 +77,14 @@ def embedding(
     is_sparse: bool = False,
     is_distributed: bool = False,
     padding_idx: int | None = None,
-    param_attr: Any = None,
+    param_attr: AttrLike = None,
     dtype: DTypeLike = "float32",
 ) -> Tensor:
     """Rows of a new table. They replace the last axis of `input`, of size 1; `fluid.embedding` adds an axis."""
     return common.embedding(without_unit_axis(input), size, is_sparse, is_distributed, padding_idx, param_attr, dtype)
 
 
-def prelu(x: Tensor, mode: str, param_attr: Any = None, name: str | None = None) -> Tensor:
+def prelu(x: Tensor, mode: str, param_attr: AttrLike = None, name: str | None = None) -> Tensor:
     """A leaky ReLU with learned slopes: one for "all", or one for each "channel" or "element"."""
     if mode != "channel":
         return common.prelu(x, mode, param_attr, name=name)
@@ -98,8 +99,8 @@ def bilinear_tensor_product(
     size: int,
     act: str | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
 ) -> Tensor:
     """`x @ weight[i] @ y` for each of `size` new matrices."""
     return activate(common.bilinear_tensor_product(x, y, size, None, name, param_attr, bias_attr), act)
@@ -114,7 +115,7 @@ def data_norm(
     input: Tensor,
     act: str | None = None,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
+    param_attr: Mapping[str, float] | AttrLike = None,
     data_layout: str = "NCHW",
     in_place: bool = False,
     name: str | None = None,

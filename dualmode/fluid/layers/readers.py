@@ -9,6 +9,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.io import data
 from dualmode.fluid.reader import PyReader
 from dualmode.foundation import names
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
 
 __all__ = ["create_py_reader_by_data", "double_buffer", "py_reader", "read_file"]
@@ -41,6 +42,6 @@ def read_file(reader: PyReader) -> Any:
     return list(reader._variables) if len(reader._variables) > 1 else reader._variables[0]
 
 
-def double_buffer(reader: PyReader, place: Any = None, name: str | None = None) -> PyReader:
+def double_buffer(reader: PyReader, place: PlaceLike | None = None, name: str | None = None) -> PyReader:
     """The reader itself, which reads ahead already."""
     return reader

@@ -9,6 +9,7 @@ from typing import Any
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import Batch, size_of, spread, step_argument
 from dualmode.capture.lod.levels import Level, levels_of, with_levels
+from dualmode.core.annotations import IntLike
 from dualmode.core.blocks import BlockFrame, emit_scan
 from dualmode.core.context import using
 from dualmode.core.replay import replay
@@ -116,7 +117,7 @@ class StaticRNN(_Recurrence):
             if not self._inside("memory").outer.sees(batch_ref) and self._steps:
                 whole = self._steps.get(id(batch_ref), next(iter(self._steps.values())))[0]
             with self._outside("memory"):
-                sizes: list[Any] = list(shape)
+                sizes: list[IntLike] = list(shape)
                 sizes[init_batch_dim_idx] = size_of(whole, ref_batch_dim_idx)
                 init = T.full(sizes, init_value, batch_ref.dtype)
         return self._argument("memory", init, is_step=False)

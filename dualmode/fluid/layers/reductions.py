@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import at_least_1d, written
+from dualmode.foundation.annotations import Ints
 
 __all__ = [
     "argmax",
@@ -89,7 +89,7 @@ def mean(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def logsumexp(
-    x: Tensor, dim: Any = None, keepdim: bool = False, out: Tensor | None = None, name: str | None = None
+    x: Tensor, dim: Ints | None = None, keepdim: bool = False, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """The logarithm of the sum of exponentials."""
     return written(at_least_1d(T.logsumexp(x, dim, keepdim)), out)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode import tensor as T
+from dualmode.core.annotations import ShapeLike
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import written
 from dualmode.fluid.layers.tensor import batch_shaped
 from dualmode.fluid.seeding import own_stream
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 
@@ -29,7 +30,7 @@ __all__ = [
 
 
 def uniform_random(
-    shape: Any,
+    shape: ShapeLike,
     dtype: DTypeLike = "float32",
     min: float = -1.0,
     max: float = 1.0,
@@ -41,7 +42,7 @@ def uniform_random(
 
 
 def gaussian_random(
-    shape: Any,
+    shape: ShapeLike,
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
@@ -86,10 +87,10 @@ def _placed(drawn: Tensor, out: Tensor | None, stop_gradient: bool) -> Tensor:
 
 
 def randn(
-    shape: Any,
+    shape: ShapeLike,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
-    device: Any = None,
+    device: PlaceLike | None = None,
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Tensor:
@@ -100,10 +101,10 @@ def randn(
 def randint(
     low: int,
     high: int | None = None,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
-    device: Any = None,
+    device: PlaceLike | None = None,
     stop_gradient: bool = False,
     seed: int = 0,
     name: str | None = None,
@@ -118,7 +119,7 @@ def randperm(
     n: int,
     out: Tensor | None = None,
     dtype: DTypeLike = "int64",
-    device: Any = None,
+    device: PlaceLike | None = None,
     stop_gradient: bool = True,
     seed: int = 0,
 ) -> Tensor:

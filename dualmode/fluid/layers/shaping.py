@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from dualmode import tensor as T
+from dualmode.core.annotations import Axes, ShapeLike, Tensors
 from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activate, at_least_1d, separate
 from dualmode.foundation import legacy
+from dualmode.foundation.annotations import Ints
 from dualmode.nn import functional as F
 
 __all__ = [
@@ -42,8 +44,8 @@ __all__ = [
 
 def reshape(
     x: Tensor,
-    shape: Any,
-    actual_shape: Any = None,
+    shape: ShapeLike,
+    actual_shape: ShapeLike | None = None,
     act: str | None = None,
     inplace: bool = False,
     name: str | None = None,
@@ -67,7 +69,11 @@ def reshape(
     return activate(separate(T.reshape(x, shape if actual_shape is None else actual_shape)), act)
 
 
-def concat(input: Any, axis: int | Tensor = 0, name: str | None = None) -> Tensor:
+def _parts(given: Any) -> Sequence[Tensor]:
+    return [given] if type(given) is Tensor else given
+
+
+def concat(input: Tensors, axis: int | Tensor = 0, name: str | None = None) -> Tensor:
     """Join tensors along an axis that they have.
 
     Args:
@@ -81,7 +87,7 @@ def concat(input: Any, axis: int | Tensor = 0, name: str | None = None) -> Tenso
         >>> fluid.layers.concat([paddle.to_tensor([1, 2]), paddle.to_tensor([3])]).tolist()
         [1, 2, 3]
     """
-    return T.concat([input] if type(input) is Tensor else input, axis)
+    return T.concat(_parts(input), axis)
 
 
 def flatten(x: Tensor, axis: int = 1, name: str | None = None) -> Tensor:
@@ -111,7 +117,7 @@ def squeeze(input: Tensor, axes: Sequence[int], name: str | None = None) -> Tens
     return separate(T.squeeze(input, None if axes in ([], ()) else axes))
 
 
-def unsqueeze(input: Tensor, axes: Any, name: str | None = None) -> Tensor:
+def unsqueeze(input: Tensor, axes: Axes, name: str | None = None) -> Tensor:
     """Insert axes of size 1, one after the other."""
     return separate(T.unsqueeze(input, axes))
 
@@ -134,9 +140,9 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     return separate(T.transpose(x, perm))
 
 
-def stack(x: Any, axis: int = 0, name: str | None = None) -> Tensor:
+def stack(x: Tensors, axis: int = 0, name: str | None = None) -> Tensor:
     """Join tensors along a new axis."""
-    return T.stack([x] if type(x) is Tensor else x, axis)
+    return T.stack(_parts(x), axis)
 
 
 def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
@@ -144,12 +150,12 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
     return [separate(part) for part in T.unstack(x, axis, num)]
 
 
-def split(input: Tensor, num_or_sections: Any, dim: int | Tensor = -1, name: str | None = None) -> list[Tensor]:
+def split(input: Tensor, num_or_sections: Axes, dim: int | Tensor = -1, name: str | None = None) -> list[Tensor]:
     """Equal parts, or parts of given sizes, along the last axis by default."""
     return [separate(part) for part in T.split(input, num_or_sections, dim)]
 
 
-def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
+def slice(input: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike) -> Tensor:
     """The part from `starts` up to `ends` along `axes`.
 
     Args:
@@ -168,7 +174,7 @@ def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
     return separate(T.slice(input, axes, starts, ends))
 
 
-def strided_slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any, strides: Any) -> Tensor:
+def strided_slice(input: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike, strides: ShapeLike) -> Tensor:
     """`slice`, in steps of `strides`. Under `--paddle 1.8`, going backwards to -1 includes the first element."""
     if legacy.is_on:
         bounds = zip(sizes_attr(ends), sizes_attr(strides), strict=True)
@@ -176,12 +182,16 @@ def strided_slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any, st
     return separate(T.strided_slice(input, axes, starts, ends, strides))
 
 
-def crop(x: Tensor, shape: Any = None, offsets: Any = None, name: str | None = None) -> Tensor:
+def crop(
+    x: Tensor, shape: ShapeLike | None = None, offsets: ShapeLike | None = None, name: str | None = None
+) -> Tensor:
     """A box from `offsets` on. A variable given as `shape` stands for its own shape."""
     return crop_tensor(x, shape.shape if isinstance(shape, Tensor) else shape, offsets)
 
 
-def crop_tensor(x: Tensor, shape: Any = None, offsets: Any = None, name: str | None = None) -> Tensor:
+def crop_tensor(
+    x: Tensor, shape: ShapeLike | None = None, offsets: ShapeLike | None = None, name: str | None = None
+) -> Tensor:
     """A box from `offsets` on. A size of -1 reaches to the end."""
     return separate(T.crop(x, shape, offsets))
 
@@ -196,12 +206,12 @@ def flip(input: Tensor, dims: int | Sequence[int], name: str | None = None) -> T
     return reverse(input, dims)
 
 
-def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
+def roll(input: Tensor, shifts: Axes, dims: Ints | None = None) -> Tensor:
     """Shift elements round along `dims`, or through the flattened tensor."""
     return T.roll(input, shifts, dims)
 
 
-def expand(x: Tensor, expand_times: Any, name: str | None = None) -> Tensor:
+def expand(x: Tensor, expand_times: ShapeLike, name: str | None = None) -> Tensor:
     """Repeat the whole tensor so many times along each axis."""
     if isinstance(expand_times, (list, tuple)) and len(expand_times) != x.ndim:
         raise ValueError(f"expand_times needs a count for each of {x.ndim} axes, but it is {expand_times}.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import Batch, size_of
@@ -129,11 +128,11 @@ def multi_box_head(
     image: Tensor,
     base_size: int,
     num_classes: int,
-    aspect_ratios: Any,
+    aspect_ratios: Sequence[float | Sequence[float]],
     min_ratio: int | None = None,
     max_ratio: int | None = None,
-    min_sizes: Any = None,
-    max_sizes: Any = None,
+    min_sizes: Sequence[float | Sequence[float]] | None = None,
+    max_sizes: Sequence[float | Sequence[float]] | None = None,
     steps: Sequence[float] | None = None,
     step_w: Sequence[float] | None = None,
     step_h: Sequence[float] | None = None,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode import tensor as T
 from dualmode.capture.lod import recurrences
 from dualmode.core.tensor import Tensor
@@ -12,6 +10,7 @@ from dualmode.fluid.layers.results import activations_named
 from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import names
 from dualmode.nn.param_attr import new_parameter
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["gru_unit", "lstm_unit"]
@@ -35,8 +34,8 @@ def gru_unit(
     input: Tensor,
     hidden: Tensor,
     size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     activation: str = "tanh",
     gate_activation: str = "sigmoid",
     origin_mode: bool = False,
@@ -55,8 +54,8 @@ def lstm_unit(
     hidden_t_prev: Tensor,
     cell_t_prev: Tensor,
     forget_bias: float = 0.0,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """One LSTM step, with a new dense layer for its gates: the new hidden state and the new cell."""

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode import tensor as T
+from dualmode.core.annotations import IntLike, ShapeLike, TensorLike, TensorOrNumber
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import at_least_1d, written
 from dualmode.foundation import dtypes, legacy, names
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike, dtype_name
 from dualmode.nn.functional import early
 from dualmode.nn.param_attr import create_parameter
@@ -52,7 +53,7 @@ def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool =
     return variable
 
 
-def assign(input: Any, output: Tensor | None = None) -> Tensor:
+def assign(input: TensorLike, output: Tensor | None = None) -> Tensor:
     """A copy of a variable or an array. It overwrites `output`, if given."""
     return written(at_least_1d(T.assign(input) if isinstance(input, Tensor) else T.to_tensor(input)), output)
 
@@ -74,9 +75,9 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 def fill_constant(
-    shape: Any,
+    shape: ShapeLike,
     dtype: DTypeLike,
-    value: Any,
+    value: TensorOrNumber | str,
     force_cpu: bool = False,
     out: Tensor | None = None,
     name: str | None = None,
@@ -101,7 +102,7 @@ def fill_constant(
     return written(T.full(shape, value, dtype), out)
 
 
-def batch_shaped(input: Tensor, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int) -> list[Any]:
+def batch_shaped(input: Tensor, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int) -> list[IntLike]:
     """`shape`, with one size taken from `input` at run time."""
     sizes = list(sizes_attr(shape))
     sizes[output_dim_idx] = apply(framework_ops.size, input, axis=input_dim_idx)
@@ -121,12 +122,12 @@ def fill_constant_batch_size_like(
     return fill_constant(batch_shaped(input, shape, input_dim_idx, output_dim_idx), dtype, value)
 
 
-def zeros(shape: Any, dtype: DTypeLike, force_cpu: bool = False) -> Tensor:
+def zeros(shape: ShapeLike, dtype: DTypeLike, force_cpu: bool = False) -> Tensor:
     """Zeros."""
     return T.zeros(shape, dtype)
 
 
-def ones(shape: Any, dtype: DTypeLike, force_cpu: bool = False) -> Tensor:
+def ones(shape: ShapeLike, dtype: DTypeLike, force_cpu: bool = False) -> Tensor:
     """Ones."""
     return T.ones(shape, dtype)
 
@@ -142,11 +143,11 @@ def ones_like(x: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 def full(
-    shape: Any,
-    fill_value: Any,
+    shape: ShapeLike,
+    fill_value: TensorOrNumber | str,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
-    device: Any = None,
+    device: PlaceLike | None = None,
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Tensor:
@@ -158,10 +159,10 @@ def full(
 
 def full_like(
     input: Tensor,
-    fill_value: Any,
+    fill_value: TensorOrNumber | str,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
-    device: Any = None,
+    device: PlaceLike | None = None,
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Tensor:
@@ -169,17 +170,25 @@ def full_like(
     return full(input.shape, fill_value, out, dtype, device, stop_gradient)
 
 
-def range(start: Any, end: Any, step: Any, dtype: DTypeLike, name: str | None = None) -> Tensor:
+def range(
+    start: TensorOrNumber, end: TensorOrNumber, step: TensorOrNumber, dtype: DTypeLike, name: str | None = None
+) -> Tensor:
     """Numbers from `start` up to `end`, in steps of `step`."""
     return early.range_in(dtype_name(dtype), start, end, step) if legacy.is_on else T.arange(start, end, step, dtype)
 
 
-def arange(start: Any, end: Any, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def arange(
+    start: TensorOrNumber,
+    end: TensorOrNumber,
+    step: TensorOrNumber = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
     """`range`, in float32 by default."""
     return T.arange(start, end, step, dtype or "float32")
 
 
-def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike) -> Tensor:
+def linspace(start: TensorOrNumber, stop: TensorOrNumber, num: IntLike, dtype: DTypeLike) -> Tensor:
     """`num` evenly spaced numbers, both ends included."""
     return T.linspace(start, stop, num, dtype)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import size_of
 from dualmode.capture.lod.levels import require_levels, with_levels
 from dualmode.core.context import using
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints
 from dualmode.nn.functional.windows import per_axis
 from dualmode.static.nn.common import declared_sizes
 from dualmode.vision.early import image_of_each_row
@@ -114,7 +114,7 @@ def deformable_roi_pooling(
     group_size: Sequence[int] = (1, 1),
     pooled_height: int = 1,
     pooled_width: int = 1,
-    part_size: Any = None,
+    part_size: Ints | None = None,
     sample_per_part: int = 1,
     trans_std: float = 0.1,
     position_sensitive: bool = False,

@@ -6,17 +6,19 @@ import copy
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode import nn
 from dualmode import tensor as T
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, names, nests
+from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
 from dualmode.nn.param_attr import ParamAttr, Untrained, new_parameter
+from dualmode.static.annotations import AttrLike
 
 __all__ = [
     "batch_norm",
@@ -58,7 +60,7 @@ def _channels(x: Tensor, data_format: str) -> int:
     return declared_sizes(x, 1 if data_format.startswith("NC") else -1)[0]
 
 
-def _parameter(stem: str, shape: Sequence[int], like: Tensor, attr: Any, start: float | None = None) -> Any:
+def _parameter(stem: str, shape: Sequence[int], like: Tensor, attr: AttrLike, start: float | None = None) -> Any:
     initializer = None if start is None else Constant(start)
     return new_parameter(stem, shape, like.dtype, attr, start == 0, initializer)
 
@@ -67,14 +69,14 @@ def fc(
     x: Tensor | Sequence[Tensor],
     size: int,
     num_flatten_dims: int = 1,
-    weight_attr: Any = None,
-    bias_attr: Any = None,
+    weight_attr: AttrLike | Sequence[AttrLike] = None,
+    bias_attr: AttrLike = None,
     activation: str | None = None,
     name: str | None = None,
 ) -> Tensor:
     """A dense layer over all axes from `num_flatten_dims` on. Several inputs get a weight each, and are summed."""
     stem, inputs = name or names.generate("fc"), nests.listed(x)
-    attrs = weight_attr if isinstance(weight_attr, (list, tuple)) else [weight_attr] * len(inputs)
+    attrs: Sequence[Any] = weight_attr if isinstance(weight_attr, (list, tuple)) else [weight_attr] * len(inputs)
     products = []
     for each, attr in zip(inputs, attrs, strict=True):
         first = num_flatten_dims % each._value.aval.ndim
@@ -91,7 +93,7 @@ def embedding(
     is_sparse: bool = False,
     is_distributed: bool = False,
     padding_idx: int | None = None,
-    param_attr: Any = None,
+    param_attr: AttrLike = None,
     dtype: DTypeLike = "float32",
 ) -> Tensor:
     """Rows of a new table of shape `size`, on a new last axis.
@@ -126,9 +128,9 @@ def sparse_embedding(
     size: Sequence[int],
     padding_idx: int | None = None,
     is_test: bool = False,
-    entry: Any = None,
+    entry: object = None,
     table_class: str = "MemorySparseTable",
-    param_attr: Any = None,
+    param_attr: AttrLike = None,
     dtype: DTypeLike = "float32",
     slot: int | None = None,
 ) -> Tensor:
@@ -143,7 +145,7 @@ def continuous_value_model(input: Tensor, cvm: Tensor, use_cvm: bool = True) -> 
     raise NotImplementedError("continuous_value_model needs a parameter server, which is not supported.")
 
 
-def _built(kind: type[nn.Layer], name: str | None, like: Tensor, *args: Any, **kwargs: Any) -> Any:
+def _built(kind: type[nn.Layer], name: str | None, like: Tensor, *args: Any, **kwargs: Any) -> nn.Layer:
     """A layer in the dtype of its input, whose parameters are called after `name`."""
     earlier = dtypes.get_default_dtype()
     dtypes.set_default_dtype(like.dtype)
@@ -187,17 +189,17 @@ Examples:
 """
 
 
-def _convolution(kind: type[nn.Layer], rank: int) -> Any:
+def _convolution(kind: type[nn.Layer], rank: int) -> Callable[..., Tensor]:
     def convolve(
         input: Tensor,
         num_filters: int,
-        filter_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        filter_size: Ints,
+        stride: Ints = 1,
+        padding: PaddingLike = 0,
+        dilation: Ints = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
         name: str | None = None,
@@ -212,21 +214,21 @@ def _convolution(kind: type[nn.Layer], rank: int) -> Any:
     return convolve
 
 
-def _transposed_convolution(kind: type[nn.Layer], rank: int) -> Any:
+def _transposed_convolution(kind: type[nn.Layer], rank: int) -> Callable[..., Tensor]:
     def each_axis(value: Any) -> list[int]:
         return [value] * rank if isinstance(value, int) else list(value)
 
     def convolve(
         input: Tensor,
         num_filters: int,
-        output_size: Any = None,
-        filter_size: Any = None,
-        padding: Any = 0,
-        stride: Any = 1,
-        dilation: Any = 1,
+        output_size: Ints | None = None,
+        filter_size: Ints | None = None,
+        padding: PaddingLike = 0,
+        stride: Ints = 1,
+        dilation: Ints = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
         name: str | None = None,
@@ -259,8 +261,8 @@ def batch_norm(
     is_test: bool = False,
     momentum: float = 0.9,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     data_layout: str = "NCHW",
     in_place: bool = False,
     name: str | None = None,
@@ -316,8 +318,8 @@ def layer_norm(
     shift: bool = True,
     begin_norm_axis: int = 1,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -332,8 +334,8 @@ def group_norm(
     input: Tensor,
     groups: int,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
     act: str | None = None,
     data_layout: str = "NCHW",
     name: str | None = None,
@@ -345,7 +347,11 @@ def group_norm(
 
 
 def instance_norm(
-    input: Tensor, epsilon: float = 1e-05, param_attr: Any = None, bias_attr: Any = None, name: str | None = None
+    input: Tensor,
+    epsilon: float = 1e-05,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
+    name: str | None = None,
 ) -> Tensor:
     """Normalise each channel of each sample."""
     stem, shape = name or names.generate("instance_norm"), [_channels(input, "NCHW")]
@@ -355,12 +361,14 @@ def instance_norm(
 
 def spectral_norm(
     weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
-) -> Any:
+) -> Tensor:
     """`weight` divided by an estimate of its largest singular value."""
     return _built(nn.SpectralNorm, name, weight, declared_sizes(weight, slice(None)), dim, power_iters, eps)(weight)
 
 
-def prelu(x: Tensor, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def prelu(
+    x: Tensor, mode: str, param_attr: AttrLike = None, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
     """A leaky ReLU with learned slopes: one for "all", or one for each "channel" or "element"."""
     if mode not in ("all", "channel", "element"):
         raise ValueError(f"mode must be 'all', 'channel' or 'element', not {mode!r}.")
@@ -377,8 +385,8 @@ def bilinear_tensor_product(
     size: int,
     act: str | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: AttrLike = None,
+    bias_attr: AttrLike = None,
 ) -> Tensor:
     """`x @ weight[i] @ y` for each of `size` new matrices."""
     stem = name or names.generate("bilinear_tensor_product")

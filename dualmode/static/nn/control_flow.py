@@ -20,7 +20,7 @@ __all__ = ["case", "cond", "static_pylayer", "switch_case", "while_loop"]
 Branch = Callable[[], Any]
 
 
-def _usable(merged: Any) -> Any:
+def _usable(merged: object) -> Any:
     return nests.map_leaves(present, conflict_in(merged) or merged)
 
 
@@ -29,7 +29,7 @@ def cond(
     true_fn: Branch | None = None,
     false_fn: Branch | None = None,
     name: str | None = None,
-    return_names: Any = None,
+    return_names: object = None,
 ) -> Any:
     """What `true_fn()` returns if `pred` holds, else what `false_fn()` does. Only the branch that is taken runs."""
     for function in (true_fn, false_fn):
@@ -53,7 +53,12 @@ def case(pred_fn_pairs: Sequence[tuple[Tensor, Branch]], default: Branch | None 
     return rest()
 
 
-def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = None, name: str | None = None) -> Any:
+def switch_case(
+    branch_index: Tensor,
+    branch_fns: Mapping[int, Branch] | Sequence[Branch] | Sequence[tuple[int, Branch]],
+    default: Branch | None = None,
+    name: str | None = None,
+) -> Any:
     """Run the function with this index. With none, run `default`, or else the one with the largest index."""
     items = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
     pairs: list[Any] = sorted(enumerate(items) if all(map(callable, items)) else items, key=lambda pair: pair[0])
@@ -63,9 +68,9 @@ def switch_case(branch_index: Tensor, branch_fns: Any, default: Branch | None = 
 
 
 def while_loop(
-    cond: Callable[..., Any],
-    body: Callable[..., Any],
-    loop_vars: Sequence[Any],
+    cond: Callable[..., Tensor | bool],
+    body: Callable[..., object],
+    loop_vars: Sequence[object],
     is_test: bool = False,
     name: str | None = None,
 ) -> list[Any]:
@@ -83,7 +88,7 @@ def while_loop(
             raise ValueError(f"The loop's body returned {len(results)} values for {len(loop_vars)} loop_vars.")
         carried["loop_vars"] = tuple(results)
 
-    def test() -> Any:
+    def test() -> Tensor | bool:
         return cond(*arguments())
 
     if state.mode is Mode.eager:
@@ -94,9 +99,9 @@ def while_loop(
 
 
 def static_pylayer(
-    forward_fn: Callable[..., Any],
+    forward_fn: Callable[..., object],
     inputs: Sequence[Tensor],
-    backward_fn: Callable[..., Any] | None = None,
+    backward_fn: Callable[..., object] | None = None,
     name: str | None = None,
 ) -> Any:
     """`forward_fn(*inputs)`. `backward_fn` turns its results' gradients into the inputs'; without one they get none."""

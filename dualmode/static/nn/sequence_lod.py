@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.capture.lod.batches import Batch
 from dualmode.capture.lod.sequences import (
     contexts,
@@ -27,6 +25,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
+from dualmode.static.annotations import AttrLike
 from dualmode.static.nn.common import activate
 
 __all__ = [
@@ -56,8 +55,8 @@ def sequence_conv(
     filter_stride: int = 1,
     padding: bool = True,
     padding_start: int | None = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    bias_attr: AttrLike = None,
+    param_attr: AttrLike = None,
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -71,7 +70,7 @@ def sequence_conv(
     return activate(F.linear(contexts(batch, start, filter_size), weight, bias), act)
 
 
-def row_conv(input: Tensor, future_context_size: int, param_attr: Any = None, act: str | None = None) -> Tensor:
+def row_conv(input: Tensor, future_context_size: int, param_attr: AttrLike = None, act: str | None = None) -> Tensor:
     """A weighted sum, feature by feature, of each step and those after it. Takes sequences or [batch, time, size]."""
     shape = [future_context_size + 1, int(input.shape[-1])]
     weight = new_parameter(names.generate("row_conv"), shape, input.dtype, param_attr, False, None)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dualmode.io.dataloader.dataset import Dataset
 from dualmode.io.paths import PathLike
+from dualmode.vision.annotations import PillowImage
 from dualmode.vision.datasets.in_memory import Transform
 from dualmode.vision.image import get_image_backend, image_load
 
@@ -18,7 +19,7 @@ __all__ = ["IMG_EXTENSIONS", "DatasetFolder", "ImageFolder", "cv2_loader", "defa
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
-def pil_loader(path: PathLike) -> Any:
+def pil_loader(path: PathLike) -> PillowImage:
     """A file as a Pillow image in RGB."""
     with image_load(path, "pil") as image:
         return image.convert("RGB")
@@ -29,7 +30,7 @@ def cv2_loader(path: PathLike) -> np.ndarray:
     return image_load(path, "cv2")[..., ::-1].copy()
 
 
-def default_loader(path: PathLike) -> Any:
+def default_loader(path: PathLike) -> PillowImage | np.ndarray:
     """A file in RGB, in the form that `set_image_backend` chose."""
     return cv2_loader(path) if get_image_backend() == "cv2" else pil_loader(path)
 

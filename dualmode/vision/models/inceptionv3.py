@@ -15,8 +15,9 @@ from dualmode.vision.ops import ConvNormActivation
 
 __all__ = ["InceptionV3", "inception_v3"]
 
+Window = int | tuple[int, int] | str
 #: A convolution's channels and window.
-Step = tuple[int, Any]
+Step = tuple[int, Window]
 
 #: Stands for a window: 3x3 with a stride of 2 and no padding.
 _HALVE = "halve"
@@ -25,7 +26,7 @@ _CROSS = "cross"
 _ROW, _COLUMN = (1, 7), (7, 1)
 
 
-def _conv(inputs: int, outputs: int, window: Any) -> nn.Layer:
+def _conv(inputs: int, outputs: int, window: Window) -> nn.Layer:
     return ConvNormActivation(inputs, outputs, *((3, 2, 0) if window == _HALVE else (window,)))
 
 
@@ -65,11 +66,19 @@ class _Block(nn.Layer):
 
 def _plan() -> list[tuple[dict[str, Sequence[Step]], int | None]]:
     def factored(width: int) -> dict[str, Sequence[Step]]:
-        twice = [(width, 1), (width, _COLUMN), (width, _ROW), (width, _COLUMN), (192, _ROW)]
+        twice: list[Step] = [(width, 1), (width, _COLUMN), (width, _ROW), (width, _COLUMN), (192, _ROW)]
         return {"1x1": [(192, 1)], "7x7": [(width, 1), (width, _ROW), (192, _COLUMN)], "7x7dbl": twice}
 
-    square: Any = {"1x1": [(64, 1)], "5x5": [(48, 1), (64, 5)], "3x3dbl": [(64, 1), (96, 3), (96, 3)]}
-    wide: Any = {"1x1": [(320, 1)], "3x3": [(384, 1), (384, _CROSS)], "3x3dbl": [(448, 1), (384, 3), (384, _CROSS)]}
+    square: dict[str, Sequence[Step]] = {
+        "1x1": [(64, 1)],
+        "5x5": [(48, 1), (64, 5)],
+        "3x3dbl": [(64, 1), (96, 3), (96, 3)],
+    }
+    wide: dict[str, Sequence[Step]] = {
+        "1x1": [(320, 1)],
+        "3x3": [(384, 1), (384, _CROSS)],
+        "3x3dbl": [(448, 1), (384, 3), (384, _CROSS)],
+    }
     return [
         *((square, pooled) for pooled in (32, 64, 64)),
         ({"3x3": [(384, _HALVE)], "3x3dbl": [(64, 1), (96, 3), (96, _HALVE)]}, None),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode import nn
@@ -58,7 +58,16 @@ class _Gate(nn.Layer):
 
 
 class _Block(nn.Sequential):
-    def __init__(self, inputs: int, wide: int, outputs: int, window: int, gated: bool, act: Any, stride: int) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        wide: int,
+        outputs: int,
+        window: int,
+        gated: bool,
+        act: Callable[[], nn.Layer] | None,
+        stride: int,
+    ) -> None:
         super().__init__()
         self.use_res_connect = stride == 1 and inputs == outputs
         if wide != inputs:
@@ -74,7 +83,7 @@ class _Block(nn.Sequential):
 
 
 class _MobileNetV3(Classifier):
-    _plan: Sequence[tuple[int, int, int, bool, Any, int]]
+    _plan: Sequence[tuple[int, int, int, bool, Callable[[], nn.Layer], int]]
     _hidden: int
 
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:

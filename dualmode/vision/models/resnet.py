@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from dualmode import nn
 from dualmode.core.tensor import Tensor
@@ -36,6 +37,24 @@ def _conv(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
     return nn.Conv2D(inputs, outputs, size, stride, size // 2 * dilation, dilation, groups, bias_attr=False)
 
 
+class _BlockClass(Protocol):
+    """`BasicBlock`, `BottleneckBlock`, or a user's class with their arguments."""
+
+    expansion: int
+
+    def __call__(
+        self,
+        inplanes: int,
+        planes: int,
+        stride: int = ...,
+        downsample: nn.Layer | None = ...,
+        /,
+        *,
+        groups: int,
+        base_width: int,
+    ) -> nn.Layer: ...
+
+
 class _Residual(nn.Layer):
     def __init__(
         self,
@@ -55,7 +74,9 @@ class _Residual(nn.Layer):
             self.add_sublayer(f"bn{number}", (norm_layer or nn.BatchNorm2D)(settings[1]))
         self.relu, self.downsample, self.stride, self._depth = nn.ReLU(), downsample, stride, len(plan)
 
-    def _plan(self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int) -> list[Any]:
+    def _plan(
+        self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int
+    ) -> list[tuple[int, ...]]:
         """The arguments of `_conv` for each convolution."""
         raise NotImplementedError
 
@@ -71,7 +92,9 @@ class BasicBlock(_Residual):
 
     expansion = 1
 
-    def _plan(self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int) -> list[Any]:
+    def _plan(
+        self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int
+    ) -> list[tuple[int, ...]]:
         if (groups, base_width, dilation) != (1, 64, 1):
             raise ValueError("BasicBlock has no groups, width or dilation to set. Use BottleneckBlock.")
         return [(inputs, planes, 3, stride), (planes, planes, 3)]
@@ -82,7 +105,9 @@ class BottleneckBlock(_Residual):
 
     expansion = 4
 
-    def _plan(self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int) -> list[Any]:
+    def _plan(
+        self, inputs: int, planes: int, stride: int, groups: int, base_width: int, dilation: int
+    ) -> list[tuple[int, ...]]:
         width = planes * base_width // 64 * groups
         return [(inputs, width, 1), (width, width, 3, stride, groups, dilation), (width, planes * self.expansion, 1)]
 
@@ -92,7 +117,7 @@ class ResNet(Classifier):
 
     def __init__(
         self,
-        block: Any,
+        block: _BlockClass,
         depth: int = 50,
         width: int = 64,
         num_classes: int = 1000,
@@ -112,13 +137,13 @@ class ResNet(Classifier):
         if num_classes > 0:
             self.fc = nn.Linear(self.inplanes, num_classes)
 
-    def _make_layer(self, block: Any, planes: int, blocks: int, stride: int = 1) -> nn.Layer:
+    def _make_layer(self, block: _BlockClass, planes: int, blocks: int, stride: int = 1) -> nn.Layer:
         inputs, outputs, shortcut = self.inplanes, planes * block.expansion, None
         if stride > 1 or inputs != outputs:
             shortcut = nn.Sequential(_conv(inputs, outputs, 1, stride), nn.BatchNorm2D(outputs))
-        self.inplanes, shared = outputs, {"groups": self.groups, "base_width": self.base_width}
-        first = block(inputs, planes, stride, shortcut, **shared)
-        return nn.Sequential(first, *(block(outputs, planes, **shared) for _ in range(blocks - 1)))
+        self.inplanes, build = outputs, functools.partial(block, groups=self.groups, base_width=self.base_width)
+        first = build(inputs, planes, stride, shortcut)
+        return nn.Sequential(first, *(build(outputs, planes) for _ in range(blocks - 1)))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))

@@ -36,7 +36,7 @@ _WIDTHS = {
 _ACTIVATIONS = {"relu": nn.ReLU, "swish": nn.Swish, None: None}
 
 
-def _pointwise(inputs: int, outputs: int, act: Any) -> nn.Layer:
+def _pointwise(inputs: int, outputs: int, act: Callable[[], nn.Layer] | None) -> nn.Layer:
     return ConvNormActivation(inputs, outputs, 1, activation_layer=act)
 
 
@@ -47,7 +47,7 @@ def _depthwise(channels: int, stride: int) -> nn.Layer:
 class _Unit(nn.Layer):
     """Half of the channels pass by untouched."""
 
-    def __init__(self, half: int, act: Any) -> None:
+    def __init__(self, half: int, act: Callable[[], nn.Layer] | None) -> None:
         super().__init__()
         self._conv_pw, self._conv_dw = _pointwise(half, half, act), _depthwise(half, 1)
         self._conv_linear = _pointwise(half, half, act)
@@ -58,7 +58,7 @@ class _Unit(nn.Layer):
 
 
 class _ShrinkingUnit(nn.Layer):
-    def __init__(self, inputs: int, half: int, act: Any) -> None:
+    def __init__(self, inputs: int, half: int, act: Callable[[], nn.Layer] | None) -> None:
         super().__init__()
         self._conv_dw_1, self._conv_linear_1 = _depthwise(inputs, 2), _pointwise(inputs, half, act)
         self._conv_pw_2, self._conv_dw_2 = _pointwise(inputs, half, act), _depthwise(half, 2)

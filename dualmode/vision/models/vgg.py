@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from dualmode import nn
 from dualmode.core.tensor import Tensor
@@ -29,7 +29,7 @@ class VGG(Classifier):
         return self._finish(self.features(x), "avgpool", "classifier")
 
 
-def make_layers(cfg: Sequence[Any], batch_norm: bool = False) -> nn.Sequential:
+def make_layers(cfg: Sequence[int | Literal["M"]], batch_norm: bool = False) -> nn.Sequential:
     """A convolution for each number of channels in `cfg`, and a pooling for each "M"."""
     steps: list[nn.Layer] = []
     channels = 3
@@ -48,7 +48,7 @@ def make_layers(cfg: Sequence[Any], batch_norm: bool = False) -> nn.Sequential:
 
 def _variant(name: str, counts: Sequence[int]) -> Callable[..., VGG]:
     stages = zip((64, 128, 256, 512, 512), counts, strict=True)
-    plan = [entry for channels, count in stages for entry in (*[channels] * count, "M")]
+    plan: list[Any] = [entry for channels, count in stages for entry in (*[channels] * count, "M")]
 
     def build(pretrained: bool = False, batch_norm: bool = False, **kwargs: Any) -> VGG:
         """A `VGG` of the named depth, with ImageNet weights if `pretrained`."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dualmode.vision.annotations import Floats
+
 __all__ = ["BaseTransform", "Compose"]
 
 Keys = Sequence[str] | None
@@ -64,7 +66,7 @@ def probability(prob: float) -> float:
     return prob
 
 
-def interval(value: Any, name: str, center: float = 0) -> tuple[float, float]:
+def interval(value: Floats, name: str, center: float = 0) -> tuple[float, float]:
     """A (low, high) pair, or the range within one number of `center`."""
     low, high = value if isinstance(value, Sequence) else (center - value, center + value)
     if low > high:

@@ -8,7 +8,8 @@ import numpy as np
 
 from dualmode.core.tensor import Tensor
 from dualmode.tensor import creation
-from dualmode.vision.transforms.kinds import floating, kind_of, require_choice
+from dualmode.vision.annotations import Floats, ImageLike
+from dualmode.vision.transforms.kinds import floating, is_pillow, kind_of, require_choice
 
 __all__ = ["normalize", "to_tensor"]
 
@@ -18,15 +19,17 @@ def _is_channel_first(data_format: str) -> bool:
     return data_format.upper() == "CHW"
 
 
-def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
+def to_tensor(pic: ImageLike, data_format: str = "CHW") -> Tensor:
     """The image as a tensor. Bytes of an array or a Pillow image become float32 from 0 to 1.
 
     Unsigned 16-bit pixels become int32.
     """
-    is_channel_first, kind = _is_channel_first(data_format), kind_of(pic)
-    if kind == "tensor":
+    is_channel_first = _is_channel_first(data_format)
+    if is_pillow(pic) and pic.mode == "1":
+        pic = pic.convert("L")
+    if isinstance(pic, Tensor):
         return pic if is_channel_first else pic.transpose([1, 2, 0])
-    pixels = np.atleast_3d(np.asarray(pic.convert("L") if kind == "pil" and pic.mode == "1" else pic))
+    pixels = np.atleast_3d(np.asarray(pic))
     if pixels.dtype == np.uint8:
         pixels = pixels.astype(np.float32) / 255
     elif pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:  # in either byte order
@@ -34,7 +37,9 @@ def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
     return creation.to_tensor(pixels.transpose(2, 0, 1) if is_channel_first else pixels)
 
 
-def normalize(img: Any, mean: Any, std: Any, data_format: str = "CHW", to_rgb: bool = False) -> Any:
+def normalize(
+    img: ImageLike, mean: Floats | np.ndarray, std: Floats | np.ndarray, data_format: str = "CHW", to_rgb: bool = False
+) -> Any:
     """`(img - mean) / std` for each channel, after reversing the channels if `to_rgb`. Pillow images give arrays."""
     shape, axis = ((-1, 1, 1), -3) if _is_channel_first(data_format) else ((1, 1, -1), -1)
     mean, std = (np.asarray(each, np.float32).reshape(shape) for each in (mean, std))

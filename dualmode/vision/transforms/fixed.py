@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Ints
+from dualmode.vision.annotations import Floats, ImageLike, SameImage
 from dualmode.vision.transforms import functional as F
 from dualmode.vision.transforms.base import BaseTransform, Keys
-from dualmode.vision.transforms.kinds import kind_of, pair
+from dualmode.vision.transforms.kinds import is_pillow, pair
 
 __all__ = ["CenterCrop", "Grayscale", "Normalize", "Pad", "Resize", "ToTensor", "Transpose"]
+
+
+def _for_each_channel(value: Any) -> Any:
+    return [value] * 3 if isinstance(value, numbers.Number) else value
 
 
 class ToTensor(BaseTransform):
@@ -22,29 +29,29 @@ class ToTensor(BaseTransform):
         super().__init__(keys)
         self.data_format = data_format
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: ImageLike) -> Tensor:
         return F.to_tensor(img, self.data_format)
 
 
 class Resize(BaseTransform):
     """Resize to `(height, width)`, or in proportion so that the short side is `size`."""
 
-    def __init__(self, size: Any, interpolation: str = "bilinear", keys: Keys = None) -> None:
+    def __init__(self, size: Ints, interpolation: str = "bilinear", keys: Keys = None) -> None:
         super().__init__(keys)
         self.size, self.interpolation = size, interpolation
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.resize(img, self.size, self.interpolation)
 
 
 class CenterCrop(BaseTransform):
     """Keep the middle of the image."""
 
-    def __init__(self, size: Any, keys: Keys = None) -> None:
+    def __init__(self, size: Ints, keys: Keys = None) -> None:
         super().__init__(keys)
         self.size = pair(size)
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.center_crop(img, self.size)
 
 
@@ -55,32 +62,39 @@ class Transpose(BaseTransform):
         super().__init__(keys)
         self.order = order
 
-    def _apply_image(self, img: Any) -> Any:
-        return (img if kind_of(img) == "tensor" else np.atleast_3d(np.asarray(img))).transpose(list(self.order))
+    def _apply_image(self, img: ImageLike) -> np.ndarray | Tensor:
+        if is_pillow(img) or isinstance(img, np.ndarray):
+            img = np.atleast_3d(np.asarray(img))
+        return img.transpose(list(self.order))
 
 
 class Normalize(BaseTransform):
     """Subtract `mean` and divide by `std`. A single number stands for three channels."""
 
     def __init__(
-        self, mean: Any = 0.0, std: Any = 1.0, data_format: str = "CHW", to_rgb: bool = False, keys: Keys = None
+        self,
+        mean: Floats | np.ndarray = 0.0,
+        std: Floats | np.ndarray = 1.0,
+        data_format: str = "CHW",
+        to_rgb: bool = False,
+        keys: Keys = None,
     ) -> None:
         super().__init__(keys)
-        self.mean, self.std = ([each] * 3 if isinstance(each, numbers.Number) else each for each in (mean, std))
+        self.mean, self.std = _for_each_channel(mean), _for_each_channel(std)
         self.data_format, self.to_rgb = data_format, to_rgb
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: ImageLike) -> np.ndarray | Tensor:
         return F.normalize(img, self.mean, self.std, self.data_format, self.to_rgb)
 
 
 class Pad(BaseTransform):
     """Add a border, as `pad` does."""
 
-    def __init__(self, padding: Any, fill: Any = 0, padding_mode: str = "constant", keys: Keys = None) -> None:
+    def __init__(self, padding: Ints, fill: Floats = 0, padding_mode: str = "constant", keys: Keys = None) -> None:
         super().__init__(keys)
         self.padding, self.fill, self.padding_mode = padding, fill, padding_mode
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.pad(img, self.padding, self.fill, self.padding_mode)
 
 
@@ -91,5 +105,5 @@ class Grayscale(BaseTransform):
         super().__init__(keys)
         self.num_output_channels = num_output_channels
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.to_grayscale(img, self.num_output_channels)

@@ -1,7 +1,5 @@
 """Transforms as functions. Each returns the kind of image that it was given, unless it says otherwise."""
 
-from typing import Any
-
 from dualmode.core.tensor import Tensor
 from dualmode.vision.transforms import color, conversion, geometry, kinds, warping
 from dualmode.vision.transforms.color import *  # noqa: F403
@@ -13,7 +11,7 @@ __all__ = [*color.__all__, *conversion.__all__, *geometry.__all__, *warping.__al
 
 
 # Transforms that users write ask these.
-def _is_tensor_image(img: Any) -> bool:
+def _is_tensor_image(img: object) -> bool:
     return isinstance(img, Tensor)
 
 

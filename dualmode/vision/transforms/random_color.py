@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
+from dualmode.vision.annotations import Floats, SameImage
 from dualmode.vision.transforms import functional as F
 from dualmode.vision.transforms.base import BaseTransform, Compose, Keys, interval
 
@@ -16,7 +17,7 @@ class _Jitter(BaseTransform):
     _adjust: Callable[..., Any]
     _neutral, _limits = 1.0, (0.0, float("inf"))
 
-    def __init__(self, value: Any, keys: Keys = None) -> None:
+    def __init__(self, value: Floats, keys: Keys = None) -> None:
         super().__init__(keys)
         low, high = interval(value, "value", self._neutral)
         if not isinstance(value, (list, tuple)):
@@ -25,7 +26,7 @@ class _Jitter(BaseTransform):
             raise ValueError(f"{type(self).__name__} takes factors within {self._limits}, not {value!r}.")
         self.value = None if low == high == self._neutral else [low, high]
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return img if self.value is None else self._adjust(img, random.uniform(*self.value))
 
 
@@ -58,12 +59,17 @@ class ColorJitter(BaseTransform):
     """Change the brightness, contrast, saturation and hue, in a random order."""
 
     def __init__(
-        self, brightness: Any = 0, contrast: Any = 0, saturation: Any = 0, hue: Any = 0, keys: Keys = None
+        self,
+        brightness: Floats | None = 0,
+        contrast: Floats | None = 0,
+        saturation: Floats | None = 0,
+        hue: Floats | None = 0,
+        keys: Keys = None,
     ) -> None:
         super().__init__(keys)
         self.brightness, self.contrast, self.saturation, self.hue = brightness, contrast, saturation, hue
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         kinds = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
         values = self.brightness, self.contrast, self.saturation, self.hue
         steps = [kind(value) for kind, value in zip(kinds, values, strict=True) if value is not None]

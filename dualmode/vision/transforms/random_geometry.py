@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import random
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from dualmode.foundation.annotations import Ints
+from dualmode.vision.annotations import Floats, ImageLike, SameImage
 from dualmode.vision.transforms import functional as F
 from dualmode.vision.transforms.base import BaseTransform, Keys, interval, probability
 from dualmode.vision.transforms.kinds import kind_of, pair, size_of
@@ -26,7 +29,7 @@ __all__ = [
 _ATTEMPTS = 10
 
 
-def _draw_sides(area: int, scale: Any, ratio: Any) -> tuple[int, int]:
+def _draw_sides(area: int, scale: tuple[float, float], ratio: tuple[float, float]) -> tuple[int, int]:
     """Two sides, the first `ratio` times the second, that cover a `scale` share of the area."""
     share = np.random.uniform(*scale) * area
     aspect = math.exp(np.random.uniform(*np.log(ratio)))
@@ -40,7 +43,7 @@ class RandomHorizontalFlip(BaseTransform):
         super().__init__(keys)
         self.prob = probability(prob)
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.hflip(img) if random.random() < self.prob else img
 
 
@@ -51,7 +54,7 @@ class RandomVerticalFlip(BaseTransform):
         super().__init__(keys)
         self.prob = probability(prob)
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.vflip(img) if random.random() < self.prob else img
 
 
@@ -60,10 +63,10 @@ class RandomCrop(BaseTransform):
 
     def __init__(
         self,
-        size: Any,
-        padding: Any = None,
+        size: Ints,
+        padding: Ints | None = None,
         pad_if_needed: bool = False,
-        fill: Any = 0,
+        fill: Floats = 0,
         padding_mode: str = "constant",
         keys: Keys = None,
     ) -> None:
@@ -71,7 +74,7 @@ class RandomCrop(BaseTransform):
         self.size, self.padding, self.pad_if_needed = pair(size), padding, pad_if_needed
         self.fill, self.padding_mode = fill, padding_mode
 
-    def _get_param(self, img: Any, output_size: Any) -> tuple[int, int, int, int]:
+    def _get_param(self, img: ImageLike, output_size: Sequence[int]) -> tuple[int, int, int, int]:
         (height, width), (rows, columns) = size_of(img), output_size
         if rows > height or columns > width:
             raise ValueError(f"A crop of {output_size} does not fit an image of {height, width}. Set pad_if_needed.")
@@ -79,7 +82,7 @@ class RandomCrop(BaseTransform):
             return 0, 0, rows, columns
         return random.randint(0, height - rows), random.randint(0, width - columns), rows, columns
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         if self.padding is not None:
             img = F.pad(img, self.padding, self.fill, self.padding_mode)
         lacking = [max(wanted - had, 0) for wanted, had in zip(self.size, size_of(img), strict=True)]
@@ -93,9 +96,9 @@ class RandomResizedCrop(BaseTransform):
 
     def __init__(
         self,
-        size: Any,
-        scale: Any = (0.08, 1.0),
-        ratio: Any = (3 / 4, 4 / 3),
+        size: Ints,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: str = "bilinear",
         keys: Keys = None,
     ) -> None:
@@ -111,7 +114,7 @@ class RandomResizedCrop(BaseTransform):
         rows, columns = min(height, round(width / self.ratio[0])), min(width, round(height * self.ratio[1]))
         return (height - rows) // 2, (width - columns) // 2, rows, columns
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.resize(F.crop(img, *self._draw_box(*size_of(img))), self.size, self.interpolation)
 
 
@@ -120,18 +123,18 @@ class RandomRotation(BaseTransform):
 
     def __init__(
         self,
-        degrees: Any,
+        degrees: Floats,
         interpolation: str = "nearest",
         expand: bool = False,
-        center: Any = None,
-        fill: Any = 0,
+        center: Sequence[float] | None = None,
+        fill: Floats = 0,
         keys: Keys = None,
     ) -> None:
         super().__init__(keys)
         self.degrees, self.interpolation = interval(degrees, "degrees"), interpolation
         self.expand, self.center, self.fill = expand, center, fill
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         return F.rotate(img, random.uniform(*self.degrees), self.interpolation, self.expand, self.center, self.fill)
 
 
@@ -140,13 +143,13 @@ class RandomAffine(BaseTransform):
 
     def __init__(
         self,
-        degrees: Any,
-        translate: Any = None,
-        scale: Any = None,
-        shear: Any = None,
+        degrees: Floats,
+        translate: Sequence[float] | None = None,
+        scale: Sequence[float] | None = None,
+        shear: Floats | None = None,
         interpolation: str = "nearest",
-        fill: Any = 0,
-        center: Any = None,
+        fill: Floats = 0,
+        center: Sequence[float] | None = None,
         keys: Keys = None,
     ) -> None:
         super().__init__(keys)
@@ -156,7 +159,7 @@ class RandomAffine(BaseTransform):
         self.shear = shear if shear is None or np.size(shear) == 4 else interval(shear, "shear")
         self.interpolation, self.fill, self.center = interpolation, fill, center
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         angle, move, shear = random.uniform(*self.degrees), [0, 0], [0.0, 0.0]
         if self.translate is not None:
             move = [int(random.uniform(-most, most)) for most in np.multiply(self.translate, size_of(img)[::-1])]
@@ -174,7 +177,7 @@ class RandomPerspective(BaseTransform):
         prob: float = 0.5,
         distortion_scale: float = 0.5,
         interpolation: str = "nearest",
-        fill: Any = 0,
+        fill: Floats = 0,
         keys: Keys = None,
     ) -> None:
         super().__init__(keys)
@@ -187,7 +190,7 @@ class RandomPerspective(BaseTransform):
         reach = int(self.distortion_scale * (side // 2))
         return int(random.uniform(side - reach - 1, side) if at_end else random.uniform(0, reach + 1))
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         if random.random() >= self.prob:
             return img
         (height, width), corners = size_of(img), ((0, 0), (1, 0), (1, 1), (0, 1))
@@ -202,9 +205,9 @@ class RandomErasing(BaseTransform):
     def __init__(
         self,
         prob: float = 0.5,
-        scale: Any = (0.02, 0.33),
-        ratio: Any = (0.3, 3.3),
-        value: Any = 0,
+        scale: Sequence[float] = (0.02, 0.33),
+        ratio: Sequence[float] = (0.3, 3.3),
+        value: Floats | str = 0,
         inplace: bool = False,
         keys: Keys = None,
     ) -> None:
@@ -222,7 +225,7 @@ class RandomErasing(BaseTransform):
             return np.random.normal(size=(img.shape[-3], rows, columns))
         return np.random.normal(size=(rows, columns, *np.shape(img)[2:])) * 255
 
-    def _apply_image(self, img: Any) -> Any:
+    def _apply_image(self, img: SameImage) -> SameImage:
         height, width = size_of(img)
         for _ in range(_ATTEMPTS if random.random() < self.prob else 0):
             rows, columns = _draw_sides(height * width, self.scale, self.ratio)

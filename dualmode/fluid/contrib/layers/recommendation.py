@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.param_attr import new_parameter
+from dualmode.static.annotations import AttrLike
 
 __all__ = ["ctr_metric_bundle", "shuffle_batch", "tdm_child", "tdm_sampler"]
 
@@ -39,14 +39,14 @@ def ctr_metric_bundle(input: Tensor, label: Tensor) -> tuple[Tensor, ...]:
         )
 
 
-def _tree_table(stem: str, shape: Sequence[int], dtype: DTypeLike, attr: Any) -> Tensor:
+def _tree_table(stem: str, shape: Sequence[int], dtype: DTypeLike, attr: AttrLike) -> Tensor:
     table = new_parameter(stem, shape, dtype, attr, False, None)
     table.stop_gradient = True
     return table
 
 
 def tdm_child(
-    x: Tensor, node_nums: int, child_nums: int, param_attr: Any = None, dtype: DTypeLike = "int32"
+    x: Tensor, node_nums: int, child_nums: int, param_attr: AttrLike = None, dtype: DTypeLike = "int32"
 ) -> tuple[Tensor, Tensor]:
     """The children of each node, and which of them are items. Node 0 is padding.
 
@@ -63,14 +63,14 @@ def tdm_sampler(
     neg_samples_num_list: Sequence[int],
     layer_node_num_list: Sequence[int],
     leaf_node_num: int,
-    tree_travel_attr: Any = None,
-    tree_layer_attr: Any = None,
+    tree_travel_attr: AttrLike = None,
+    tree_layer_attr: AttrLike = None,
     output_positive: bool = True,
     output_list: bool = True,
     seed: int = 0,
     tree_dtype: DTypeLike = "int32",
     dtype: DTypeLike = "int32",
-) -> tuple[Any, ...]:
+) -> tuple[Tensor | list[Tensor], ...]:
     """For each layer of the tree, the node on each item's path and distinct other nodes, with labels and masks."""
     stem, sizes = names.generate("tdm_sampler"), list(layer_node_num_list)
     if len(neg_samples_num_list) != len(sizes) or any(np.greater_equal(neg_samples_num_list, sizes)):
