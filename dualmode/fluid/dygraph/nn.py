@@ -99,7 +99,9 @@ class FC(BuiltIn):
 
     def _build_once(self, input: Tensors) -> None:
         inputs = nests.listed(input)
-        attrs = self._param_attr if isinstance(self._param_attr, (list, tuple)) else [self._param_attr] * len(inputs)
+        attrs: Sequence[Any] = (
+            self._param_attr if isinstance(self._param_attr, (list, tuple)) else [self._param_attr] * len(inputs)
+        )
         for at, (each, attr) in enumerate(zip(inputs, attrs, strict=True)):
             width = math.prod(declared_sizes(each, slice(self._first, None)))
             self.add_parameter(f"weight{at or ''}", self.create_parameter([width, self._size], attr, each.dtype))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from dualmode import tensor as T
 from dualmode.core.annotations import ShapeLike
 from dualmode.core.dispatch import apply
@@ -38,7 +40,7 @@ __all__ = [
 def image_resize(
     input: Tensor,
     out_shape: ShapeLike | None = None,
-    scale: float | Tensor | None = None,
+    scale: Any = None,
     name: str | None = None,
     resample: str = "BILINEAR",
     actual_shape: ShapeLike | None = None,
