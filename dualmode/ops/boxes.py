@@ -14,7 +14,7 @@ from dualmode.ops.registry import register
 _BLOCK = 64
 
 
-def _overlaps(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
+def overlap_table(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
     """Intersection over union of each pair, from boxes as [4, count] or from polygons.
 
     A `margin` of 1 counts both edges of a box as pixels.
@@ -24,7 +24,7 @@ def _overlaps(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndarray:
         width, height = corners[2] - corners[0], corners[3] - corners[1]
         return np.where((width < 0) | (height < 0), 0, (width + margin) * (height + margin))
 
-    if len(first) > 4:
+    if len(first) != 4:
         return polygon_overlaps.overlaps(first, second)
     first = first[..., None]
     shared = area([(np.maximum if at < 2 else np.minimum)(first[at], second[at]) for at in range(4)])
@@ -48,7 +48,7 @@ def apart(
     waiting, worst, kept = np.arange(len(boxes)), np.zeros(len(boxes), corners.dtype), list[int]()
     while waiting.size and len(kept) != most:
         block = waiting[: _BLOCK if most < 0 else min(_BLOCK, most - len(kept))]
-        overlaps = _overlaps(corners.take(block, 1), corners.take(waiting, 1), margin)
+        overlaps = overlap_table(corners.take(block, 1), corners.take(waiting, 1), margin)
         for each in categories:
             overlaps *= each[block, None] == each[waiting]
         for at, box in enumerate(block):
@@ -115,7 +115,7 @@ def _proposal_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
 
 def _decays(boxes: np.ndarray, sigma: float | None, margin: int) -> np.ndarray:
     """How much of its score each box keeps. A better box counts for less if it is itself overlapped."""
-    overlaps = np.tril(_overlaps(boxes.T, boxes.T.copy(), margin), -1)
+    overlaps = np.tril(overlap_table(boxes.T, boxes.T.copy(), margin), -1)
     worst = overlaps.max(1, initial=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # identical boxes
         decays = (1 - overlaps) / (1 - worst) if sigma is None else np.exp((worst**2 - overlaps**2) * sigma)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,34 @@ def _row_width(boxes: Any, scores: Any) -> int:
     return 2 + width
 
 
+def best_by_class(
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    min_score: float,
+    candidates: int,
+    most: int,
+    max_overlap: float,
+    eta: float,
+    margin: int,
+    background: int,
+    merge: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Suppression within each class of each image. `merge` first replaces the class's boxes and their scores."""
+    found, none = [], np.zeros((0, 2 + boxes.shape[2]))
+    for shared, table in zip(boxes, scores, strict=True):
+        rows, floor = none, min_score
+        for label in [each for each in range(len(table)) if each != background]:
+            own, values = (shared, table[label]) if merge is None else merge(shared, table[label])
+            order = best_above(values, floor, candidates)
+            order = order[apart(own[order], max_overlap, (), margin, eta, most)]
+            rows = np.concatenate([rows, np.column_stack([np.full(len(order), label), values[order], own[order]])])
+            if 0 < most <= len(rows):  # a later class must now beat the worst of these
+                rows = rows[np.sort(np.argsort(-rows[:, 1], kind="stable")[:most])]
+                floor = rows[:, 1].min()
+        found.append(rows)
+    return np.concatenate([none, *found]).astype(boxes.dtype), np.array(list(map(len, found)), np.int64)
+
+
 @register("multiclass_nms", differentiable=False, on_host=True)
 def multiclass_nms(
     boxes: np.ndarray,
@@ -36,18 +65,8 @@ def multiclass_nms(
     background: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of class, score and box, by image and class, and each image's number of rows. -1 lifts a limit."""
-    found, none = [], np.zeros((0, _row_width(boxes, scores)))
-    for own, table in zip(boxes, scores, strict=True):
-        rows, floor = none, min_score
-        for label, values in enumerate(table):
-            order = best_above(values, floor, 0 if label == background else candidates)
-            order = order[apart(own[order], max_overlap, (), int(not normalized), eta, most)]
-            rows = np.concatenate([rows, np.column_stack([np.full(len(order), label), values[order], own[order]])])
-            if 0 < most <= len(rows):  # a later class must now beat the worst of these
-                rows = rows[np.sort(np.argsort(-rows[:, 1], kind="stable")[:most])]
-                floor = rows[:, 1].min()
-        found.append(rows)
-    return np.concatenate([none, *found]).astype(boxes.dtype), np.array(list(map(len, found)), np.int64)
+    _row_width(boxes, scores)
+    return best_by_class(boxes, scores, min_score, candidates, most, max_overlap, eta, int(not normalized), background)
 
 
 @multiclass_nms.infers

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 import numpy as np
 
+from dualmode.ops.boxes import overlap_table
+from dualmode.ops.detections import best_by_class
 from dualmode.ops.registry import register
 
 #: COCO's masks trace an outline on a grid this much finer than the pixels.
@@ -64,67 +65,23 @@ def fill_polygons(
 fill_polygons.infers(lambda *inputs, size: [((inputs[3].shape[0], size, size), np.bool_)])
 
 
-def _edges(corners: Sequence[complex]) -> Any:
-    return zip(corners, [*corners[1:], *corners[:1]], strict=True)
-
-
-def _cross(first: complex, second: complex) -> float:
-    return first.real * second.imag - first.imag * second.real
-
-
-def _signed_area(corners: Sequence[complex]) -> float:
-    return sum(_cross(*edge) for edge in _edges(corners)) / 2
-
-
-def _cut(corners: Sequence[complex], start: complex, end: complex) -> list[complex]:
-    """The part of an outline to the left of a line."""
-    kept = []
-    for here, there in _edges(corners):
-        near, far = _cross(end - start, here - start), _cross(end - start, there - start)
-        if near >= 0:
-            kept.append(here)
-        if near * far < 0:
-            kept.append(here + (there - here) * near / (near - far))
-    return kept
-
-
-def _shared_area(first: Sequence[complex], second: Sequence[complex]) -> float:
-    """`second` is a sum of triangles that count for or against it, so neither outline need be convex."""
-    total = 0.0
-    for edge in itertools.pairwise(second[1:]):
-        triangle, part = [second[0], *edge], first
-        sign = np.sign(_signed_area(triangle))
-        for start, end in _edges(triangle if sign > 0 else triangle[::-1]):
-            part = _cut(part, start, end)
-        total += sign * _signed_area(part)
-    return abs(total)
-
-
-def _overlap(first: np.ndarray, second: np.ndarray, margin: int) -> float:
-    """Intersection over union of two outlines [corners, 2]. Two corners stand for a box, which `margin` widens."""
-    sides = np.minimum(first.max(0), second.max(0)) - np.maximum(first.min(0), second.min(0))
-    if (sides < 0).any():
-        return 0.0
-    if len(first) == 2:
-        shared = (sides + margin).prod()
-        areas = [np.where(high < low, 0, high - low + margin).prod() for low, high in (first, second)]
-    else:
-        outlines = [[complex(*corner) for corner in each.tolist()] for each in (first, second)]
-        shared, areas = _shared_area(*outlines), [abs(_signed_area(each)) for each in outlines]
-    return shared / (sum(areas) - shared) if all(areas) else 0.0
-
-
 def _merged(outlines: np.ndarray, scores: np.ndarray, limit: float, margin: int) -> tuple[np.ndarray, np.ndarray]:
     """Each run of overlapping neighbours becomes their mean, weighted by score, and has the sum of the scores."""
     means, totals = outlines.copy(), scores.copy()
     count = min(len(scores), 1)
     for outline, score in zip(outlines[1:], scores[1:], strict=True):
         last = count - 1
-        if _overlap(outline, means[last], margin) <= limit:
+        if overlap_table(outline[:, None], means[last, :, None], margin)[0, 0] <= limit:
             means[count], totals[count], count = outline, score, count + 1
         elif total := score + totals[last]:
             means[last], totals[last] = (outline * score + means[last] * totals[last]) / total, total
     return means[:count], totals[:count]
+
+
+def _row_width(boxes: Any, scores: Any) -> int:
+    if len(boxes.shape) != 3 or len(scores.shape) != 3 or boxes.shape[2] % 2:
+        raise ValueError("expected outlines [images, count, 2 * corners] and scores [images, classes, count].")
+    return boxes.shape[2] + 2
 
 
 @register("polygon_nms", differentiable=False, on_host=True)
@@ -142,28 +99,12 @@ def polygon_nms(
     merges: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Like `multiclass_nms`, for any number of corners. With `merges`, neighbours in the list are averaged first."""
-    rows, counts, margin = [], [], int(not normalized)
-    for own, table in zip(boxes, scores, strict=True):
-        found = []
-        for label in [each for each in range(len(table)) if each != background]:
-            outlines, values = own.reshape(len(own), own.shape[1] // 2, 2), table[label]
-            if merges:
-                outlines, values = _merged(outlines, values, max_overlap, margin)
-            order = np.argsort(-values, kind="stable")[: None if candidates < 0 else candidates]
-            kept, limit = list[int](), max_overlap
-            for at in order[values[order] > min_score]:
-                if all(_overlap(outlines[at], outlines[other], margin) <= limit for other in kept):
-                    kept.append(at)
-                    limit *= eta if eta < 1 and limit > 0.5 else 1
-            found += [(label, values[at], *outlines[at].ravel()) for at in kept]
-        best = sorted(found, key=lambda row: -row[1])[: None if most < 0 else most]
-        rows += sorted(best, key=lambda row: row[0])
-        counts.append(len(best))
-    return np.array(rows, boxes.dtype).reshape(-1, boxes.shape[2] + 2), np.array(counts, np.int64)
+    _row_width(boxes, scores)
+    margin = int(not normalized)
+    merge = functools.partial(_merged, limit=max_overlap, margin=margin) if merges else None
+    return best_by_class(boxes, scores, min_score, candidates, most, max_overlap, eta, margin, background, merge)
 
 
 @polygon_nms.infers
 def _detection_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
-    if len(boxes.shape) != 3 or len(scores.shape) != 3 or boxes.shape[2] % 2:
-        raise ValueError("expected outlines [images, count, 2 * corners] and scores [images, classes, count].")
-    return [((None, boxes.shape[2] + 2), boxes.dtype), (boxes.shape[:1], np.int64)]
+    return [((None, _row_width(boxes, scores)), boxes.dtype), (boxes.shape[:1], np.int64)]
