@@ -48,7 +48,24 @@ class _GradMode:
 
 
 class no_grad(_GradMode):
-    """Record no gradients in a block or a function."""
+    """Record no gradients in a block or a function.
+
+    Args:
+        func: The function, when this is a decorator without parentheses.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> w = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> with paddle.no_grad():
+        ...     y = w * 3
+        >>> y.stop_gradient, (w * 3).stop_gradient
+        (True, False)
+        >>> @paddle.no_grad()
+        ... def halved(x):
+        ...     return x / 2
+        >>> halved(w).stop_gradient
+        True
+    """
 
     _enabled = False
 

@@ -9,7 +9,21 @@ from dualmode.core.dispatch import random_state
 
 
 def seed(seed: int) -> None:
-    """Restart the random stream. One seed gives the same parameters and dropout masks in both modes."""
+    """Restart the random stream. One seed gives the same parameters and dropout masks in both modes.
+
+    Args:
+        seed: Any integer. Python's and NumPy's own generators are left alone.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.seed(7)
+        >>> first = paddle.rand([3]).tolist()
+        >>> paddle.rand([3]).tolist() == first
+        False
+        >>> paddle.seed(7)
+        >>> paddle.rand([3]).tolist() == first
+        True
+    """
     restore_stream(np.array([int(seed) % 2**63, 0], np.int64))
 
 

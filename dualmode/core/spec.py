@@ -12,7 +12,20 @@ from dualmode.ir.graph import Aval
 
 
 class InputSpec:
-    """The shape, dtype and name of an input. A size of None or -1 is open."""
+    """The shape, dtype and name of an input. A size of None or -1 is open.
+
+    Args:
+        shape: A list or a tuple with the size of each axis.
+        dtype: The element type.
+        name: What the input is called in a saved model.
+        stop_gradient: Whether the input is declared to need no gradient.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> spec = paddle.static.InputSpec([None, 4], "float32", "features")
+        >>> spec.shape, spec.dtype, spec.name
+        ((-1, 4), paddle.float32, 'features')
+    """
 
     def __init__(
         self,

@@ -23,7 +23,24 @@ _new = object.__new__
 
 
 class Tensor(TensorMethods):
-    """An n-dimensional array with autograd. While a Program is being built, it is a variable of that Program."""
+    """An n-dimensional array with autograd. While a Program is being built, it is a variable of that Program.
+
+    `to_tensor` is the usual way to make one. Most functions of tensors are also its methods.
+
+    Args:
+        value: A number, nested lists, an array, or a tensor whose storage it then shares.
+        place: The device, by default the current one.
+        **options: `dtype`, `stop_gradient`, `name` and `persistable`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([1.0, 2.0, 3.0], stop_gradient=False)
+        >>> isinstance(x, paddle.Tensor)
+        True
+        >>> (x * x).sum().backward()
+        >>> x.grad.tolist()
+        [2.0, 4.0, 6.0]
+    """
 
     #: An eager Value, a graph's Var, or a Literal.
     _value: Any
@@ -46,19 +63,54 @@ class Tensor(TensorMethods):
 
     @property
     def shape(self) -> list[Any]:
-        """The size of each axis. An open size is symbolic while capturing, and shows as -1 in a Program."""
+        """The size of each axis. An open size is symbolic while capturing, and shows as -1 in a Program.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> paddle.zeros([2, 5]).shape
+            [2, 5]
+            >>> paddle.to_tensor(1.5).shape
+            []
+        """
         return state.mode.shape_of(self)
 
     @property
     def ndim(self) -> int:
+        """The number of axes.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> paddle.zeros([2, 5]).ndim, paddle.to_tensor(1.5).ndim
+            (2, 0)
+        """
         return state.mode.rank_of(self)
 
     @property
     def dtype(self) -> DType:
+        """The element type. Compare it with an object such as `float32`, and not with a string.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> paddle.to_tensor([1, 2]).dtype
+            paddle.int64
+            >>> paddle.to_tensor([0.5]).dtype == paddle.float32
+            True
+        """
         return self._value.aval.public_dtype
 
     @property
     def name(self) -> str:
+        """What the tensor is called. One that has no name gets a numbered one when it is first asked.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> x = paddle.ones([2])
+            >>> x.name.startswith("generated_tensor_")
+            True
+            >>> x.name = "mask"
+            >>> x.name
+            'mask'
+        """
         if self._name is None:
             self._name = getattr(self._value, "name", "") or f"generated_tensor_{next(_temporary_names)}"
         return self._name
@@ -69,7 +121,18 @@ class Tensor(TensorMethods):
 
     @property
     def stop_gradient(self) -> bool:
-        """Whether gradients stop here."""
+        """Whether gradients stop here.
+
+        It is True for a new tensor, and False for a parameter and for what is computed from one.
+
+        Examples:
+            >>> import dualmode as paddle
+            >>> x, w = paddle.to_tensor([3.0]), paddle.to_tensor([2.0])
+            >>> w.stop_gradient = False
+            >>> (x * w).backward()
+            >>> x.grad, w.grad.tolist()
+            (None, [3.0])
+        """
         return self._stop
 
     @stop_gradient.setter

@@ -138,6 +138,23 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
     """The optimizer, with its state divided over `sharding_degree`.
 
     In a Program, its `minimize` now averages the trainers' gradients, and follows `recompute` and `pipeline`.
+
+    Args:
+        optimizer: Any optimizer.
+        strategy: Takes the place of the one that `fleet.init` was given.
+
+    Returns:
+        The same object, changed in place. For a lone trainer with the default strategy, nothing changes.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode.distributed import fleet
+        >>> w = paddle.nn.Parameter(paddle.to_tensor([1.0]))
+        >>> optimizer = fleet.distributed_optimizer(paddle.optimizer.SGD(0.25, parameters=[w]))
+        >>> (w * 2).sum().backward()
+        >>> optimizer.step()
+        >>> w.tolist()
+        [0.5]
     """
     _adopt(strategy)
     group = _on_a_mesh()

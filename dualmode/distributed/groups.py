@@ -62,12 +62,36 @@ _groups: list[Group] = []
 
 
 def get_rank(group: Group | None = None) -> int:
-    """This trainer's number, from 0."""
+    """This trainer's number, from 0.
+
+    Args:
+        group: Count within this group, and not among all trainers.
+
+    Returns:
+        0 in a process that no launcher started, and -1 for a group that the trainer is not in.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.distributed.get_rank()
+        0
+    """
     return ParallelEnv().rank if group is None else group.rank
 
 
 def get_world_size(group: Group | None = None) -> int:
-    """The number of trainers."""
+    """The number of trainers.
+
+    Args:
+        group: Count only the members of this group.
+
+    Returns:
+        1 in a process that no launcher started.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.distributed.get_world_size()
+        1
+    """
     return ParallelEnv().world_size if group is None else group.nranks
 
 

@@ -15,6 +15,21 @@ def recompute(
     """`function(*args, **kwargs)`, whose intermediate results are computed again for the backward pass, and not kept.
 
     Python runs once. The ops run twice, with the same random draws.
+
+    Args:
+        function: A layer, or any function of tensors.
+        *args: Passed on to it.
+        use_reentrant: Ignored.
+        preserve_rng_state: Must be True.
+        **kwargs: Passed on to it.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> from dualmode.distributed.fleet.utils import recompute
+        >>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> recompute(lambda t: (t * t * t).sum(), x).backward()
+        >>> x.grad.tolist()
+        [3.0, 12.0]
     """
     if not preserve_rng_state:
         raise NotImplementedError("The gradient always uses the forward pass's random draws. Drop preserve_rng_state.")

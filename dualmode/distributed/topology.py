@@ -103,7 +103,18 @@ current: list[HybridCommunicateGroup] = []
 
 
 def get_hybrid_communicate_group() -> HybridCommunicateGroup:
-    """The degrees and ranks that `fleet.init` has set up."""
+    """The degrees and ranks that `fleet.init` has set up.
+
+    Raises:
+        RuntimeError: If `fleet.init` has not been called.
+
+    Examples:
+        >>> from dualmode.distributed import fleet
+        >>> fleet.init(is_collective=True)
+        >>> group = fleet.get_hybrid_communicate_group()
+        >>> group.get_data_parallel_world_size(), group.get_model_parallel_rank()
+        (1, 0)
+    """
     if not current:
         raise RuntimeError("Call fleet.init(is_collective=True, strategy=strategy) first.")
     return current[0]

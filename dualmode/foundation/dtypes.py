@@ -9,7 +9,17 @@ import numpy as np
 
 
 class DType:
-    """An element type such as `float32`. There is one object for each."""
+    """An element type such as `float32`. There is one object for each.
+
+    Wherever a dtype is asked for, its name or NumPy's type will do as well.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.to_tensor([1.7], paddle.float32).astype(paddle.int32).tolist()
+        [1]
+        >>> paddle.zeros([2], "int64").dtype is paddle.int64, paddle.int64.itemsize
+        (True, 8)
+    """
 
     def __init__(self, name: str) -> None:
         self._label = name
@@ -95,7 +105,17 @@ def is_integer(dtype: np.dtype[Any]) -> bool:
 
 
 def get_default_dtype() -> str:
-    """The name of the float type that new tensors and parameters take."""
+    """The name of the float type that new tensors and parameters take.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.get_default_dtype()
+        'float32'
+        >>> paddle.set_default_dtype("float64")
+        >>> paddle.get_default_dtype(), paddle.ones([1]).dtype
+        ('float64', paddle.float64)
+        >>> paddle.set_default_dtype("float32")
+    """
     return dtype_name(None)
 
 

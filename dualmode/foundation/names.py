@@ -49,7 +49,20 @@ def switch(new_generator: UniqueNameGenerator | None = None) -> UniqueNameGenera
 
 @contextlib.contextmanager
 def guard(new_generator: UniqueNameGenerator | str | bytes | None = None) -> Iterator[None]:
-    """Count from zero inside the block. A string becomes a prefix of every name."""
+    """Count from zero inside the block. A string becomes a prefix of every name.
+
+    Args:
+        new_generator: A prefix, or a generator whose counts go on from where they are.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> with fluid.unique_name.guard():
+        ...     fluid.unique_name.generate("fc"), fluid.unique_name.generate("fc")
+        ('fc_0', 'fc_1')
+        >>> with fluid.unique_name.guard("teacher_"):
+        ...     fluid.unique_name.generate("fc")
+        'teacher_fc_0'
+    """
     if isinstance(new_generator, bytes):
         new_generator = new_generator.decode()
     old = switch(UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator)

@@ -56,14 +56,33 @@ class Place:
 
 
 class CPUPlace(Place):
-    """The host. It has several devices, by number, if JAX_NUM_CPU_DEVICES says so."""
+    """The host. It has several devices, by number, if JAX_NUM_CPU_DEVICES says so.
+
+    Args:
+        index: Which of those devices.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.to_tensor([1.0], place=paddle.CPUPlace()).place
+        Place(cpu)
+    """
 
     def __init__(self, index: int = 0) -> None:
         super().__init__("cpu", index)
 
 
 class CUDAPlace(Place):
-    """One GPU, by number."""
+    """One GPU, by number.
+
+    Args:
+        index: Its position among the visible GPUs. That it exists is checked when the place is used.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> place = paddle.CUDAPlace(1)
+        >>> place, place.is_gpu_place(), place.get_device_id()
+        (Place(gpu:1), True, 1)
+    """
 
     def __init__(self, index: int = 0) -> None:
         super().__init__("gpu", index)
