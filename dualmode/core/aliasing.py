@@ -9,12 +9,12 @@ import dataclasses
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dualmode.core import strides
 from dualmode.core.context import Mode, state, using
-from dualmode.core.strides import Step, Strides
+from dualmode.core.strides import Step, StepFields, Strides
 from dualmode.core.tensor import Tensor, snapshot, wrap
+from dualmode.core.value import Contents
 from dualmode.ir.graph import Attrs, Aval, Var
 from dualmode.ops import arithmetic, framework_ops, gathering, shaping
 from dualmode.ops.registry import Op
@@ -31,9 +31,9 @@ class View:
     #: Shared by all views of the base. Once that moves to other storage, it holds a handle on what was left behind.
     heir: list[Tensor]
     #: The base's value from which the view's own was derived.
-    source: Any
+    source: Contents
     #: The fields of each `Step`.
-    steps: tuple[Any, ...]
+    steps: tuple[StepFields, ...]
     depth: int
     #: For the same bytes in another dtype: from the base's values to those that the steps take, and back.
     conversions: tuple[Conversion, Conversion] | None = None
@@ -79,15 +79,17 @@ class View:
         return _call(framework_ops.put_positions, whole, where, source)
 
 
-def _call(op: Op, /, *inputs: Tensor, **attrs: Any) -> Tensor:
+def _call(op: Op, /, *inputs: Tensor, **attrs: object) -> Tensor:
     return state.mode.apply(op, inputs, attrs)[0]
 
 
-def link_view(result: Tensor, base: Tensor, source: Any, op: Op, operands: Sequence[Any], attrs: Attrs) -> None:
+def link_view(
+    result: Tensor, base: Tensor, source: Contents, op: Op, operands: Sequence[Contents], attrs: Attrs
+) -> None:
     _link(result, base, source, ((op, operands, attrs, result._value.aval),))
 
 
-def _link(result: Tensor, base: Tensor, source: Any, steps: tuple[Any, ...]) -> None:
+def _link(result: Tensor, base: Tensor, source: Contents, steps: tuple[StepFields, ...]) -> None:
     depth = 1 if base._view is None else base._view.depth + 1
     if base._heir is None:
         base._heir = []
@@ -116,7 +118,7 @@ def _direct(view: View) -> View:
     return view
 
 
-def as_view(result: Tensor, base: Tensor, op: Op | None = None, *operands: Tensor, **attrs: Any) -> Tensor:
+def as_view(result: Tensor, base: Tensor, op: Op | None = None, *operands: Tensor, **attrs: object) -> Tensor:
     """Declare that a new tensor is what `op` selects from `base`, or else all of it, and shares its storage."""
     values = [each._value for each in operands]
     steps = () if op is None else ((op, values, tuple(attrs.items()), result._value.aval),)

@@ -52,7 +52,11 @@ def propagate(
         return walk.found
 
 
-def linked(outputs: Sequence[Tensor], inputs: Sequence[Tensor], pullback: Callable[..., Any]) -> list[Tensor]:
+def linked(
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    pullback: Callable[[dict[int, Tensor]], Sequence[Tensor | None]],
+) -> list[Tensor]:
     """New handles for eager `outputs`, from whose cotangents by position `pullback` gives each input's gradient."""
     edges = [None if each._stop or not state.grad_enabled else each._edge for each in inputs]
     record = CustomRecord(pullback, edges) if any(edges) else None
@@ -111,7 +115,7 @@ class _Walk:
             return
         if isinstance(record, CustomRecord):
             everything = record.pullback(cotangents)
-            gradients: Sequence[Any] = [everything[position] for position in wrt]
+            gradients: Sequence[Tensor | None] = [everything[position] for position in wrt]
         else:
             if record.op.reach is not None:
                 reach = record.op.reach(**dict(record.attrs))
@@ -145,7 +149,7 @@ def _released() -> RuntimeError:
 
 
 def _useful_edges(
-    roots: Sequence[Any], targets: Collection[Edge] | None, blocked: Collection[Edge], obeys_cuts: bool
+    roots: Sequence[Edge | None], targets: Collection[Edge] | None, blocked: Collection[Edge], obeys_cuts: bool
 ) -> set[Edge]:
     """The edges from which a target can be reached; without targets, a leaf."""
     seen: set[Edge] = set()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from dualmode.core.context import state, using
 from dualmode.core.frame import Capture, Frame
@@ -13,7 +12,7 @@ from dualmode.foundation import sizes
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
 from dualmode.ir import blocks, passes
-from dualmode.ir.graph import Aval, Graph, Reliance, Var
+from dualmode.ir.graph import Atom, Aval, Graph, Reliance, Var
 
 _MAX_DEPTH = 24
 
@@ -50,11 +49,11 @@ class BlockFrame(FunctionFrame):
     def written(self) -> dict[Hashable, Tensor]:
         return {key: capture.handle for key, capture in self.captures.items() if capture.is_written}
 
-    def atoms(self, tensors: Sequence[Tensor]) -> list[Any]:
+    def atoms(self, tensors: Sequence[Tensor]) -> list[Atom]:
         with using(mode=self, autocast=None):
             return [self.operand(self.materialised(tensor)) for tensor in tensors]
 
-    def graph(self, inputs: Sequence[Var], outputs: Sequence[Any]) -> Graph:
+    def graph(self, inputs: Sequence[Var], outputs: Sequence[Atom]) -> Graph:
         return Graph(inputs, passes.needed_nodes(self.nodes, outputs, inputs, keep_guards=True), outputs)
 
     def input_for(self, handle: Tensor) -> Var:

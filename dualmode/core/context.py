@@ -5,12 +5,14 @@ from __future__ import annotations
 import abc
 import contextlib
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.sites import Site
 from dualmode.ir.graph import Attrs, Aval, Role, Var
 from dualmode.ops.registry import Op
@@ -18,6 +20,8 @@ from dualmode.ops.registry import Op
 if TYPE_CHECKING:
     from dualmode.core.tape import Edge
     from dualmode.core.tensor import Tensor
+    from dualmode.core.value import EagerValue
+    from dualmode.foundation.targets import Target
 
 
 class Mode(abc.ABC):
@@ -29,7 +33,7 @@ class Mode(abc.ABC):
     reads_stop_gradient_late = False
 
     @abc.abstractmethod
-    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, object]) -> list[Tensor]:
         """All of an op's outputs. Attributes may hold tensors and symbolic numbers."""
 
     @abc.abstractmethod
@@ -75,7 +79,7 @@ class Mode(abc.ABC):
         """Make a named handle persistent state, to be filled under `setup`. May return an earlier one of that name."""
 
     @abc.abstractmethod
-    def setup(self) -> AbstractContextManager[Any]:
+    def setup(self) -> AbstractContextManager[object]:
         """A context whose ops run once, before the model does: now, or in the startup program."""
 
     @abc.abstractmethod
@@ -94,7 +98,7 @@ class Mode(abc.ABC):
         """What `walk` gives: the gradients of every leaf below the seeds, before the leaves' own hooks."""
         return walk()
 
-    def recomputing(self) -> AbstractContextManager[Any]:
+    def recomputing(self) -> AbstractContextManager[object]:
         """A context whose results are computed again for the backward pass, and not kept for it."""
         return using(stretch=state.stretch or object())
 
@@ -103,7 +107,7 @@ class Mode(abc.ABC):
         self.commit(handles, sources)
         return []
 
-    def new_list(self, dtype: np.dtype[Any]) -> Any:
+    def new_list(self, dtype: NumpyDType) -> Any:
         """An empty tensor array."""
         return []
 
@@ -115,19 +119,19 @@ class Mode(abc.ABC):
         """The handle under which a layer keeps `tensor` as a buffer."""
         return tensor
 
-    def assign_attribute(self, old: Any, new: Tensor) -> bool:
+    def assign_attribute(self, old: object, new: Tensor) -> bool:
         """Record a layer attribute's new tensor as a write to its old one, if that is how it takes effect here."""
         return False
 
-    def building(self, variable: Tensor, startup_program: Any = None) -> AbstractContextManager[Any]:
+    def building(self, variable: Tensor, startup_program: Any = None) -> AbstractContextManager[object]:
         """A context that records into the Program of `variable`, even outside its `program_guard`."""
         return contextlib.nullcontext()
 
-    def immediate(self) -> AbstractContextManager[Any]:
+    def immediate(self) -> AbstractContextManager[object]:
         """A context for calls such as `seed` that a hand-built Program does not record."""
         return contextlib.nullcontext()
 
-    def apart(self) -> AbstractContextManager[Any]:
+    def apart(self) -> AbstractContextManager[object]:
         """A context for ops that run only once, and so should not make the first step differ from the later ones."""
         return contextlib.nullcontext()
 
@@ -149,7 +153,7 @@ class ThreadState(threading.local):
     #: And the layer that made it.
     layer_path = ""
     #: Where ops run, whatever their inputs say.
-    target: Any = None
+    target: Target | None = None
     #: The innermost layer whose `forward` is running.
     layer: Any = None
     #: While `to_static` captures: gives the converted form of a function, such as a layer's `forward`.
@@ -163,22 +167,22 @@ class ThreadState(threading.local):
     #: False runs what `to_static` has made as the plain eager code that it was.
     converts = True
     #: Sees each eager op, with its attributes, input values and results. While it is set, graphs run op by op.
-    observer: Callable[[Op, Attrs, Sequence[Any], Sequence[Tensor]], None] | None = None
+    observer: Callable[[Op, Attrs, Sequence[EagerValue], Sequence[Tensor]], None] | None = None
     #: Gives what the tape holds in place of values. For an op's inputs, it also gets `(op, attrs, edges, results)`.
     pack: Callable[..., Any] | None = None
     #: While ops are recorded for recomputation, what marks them as one stretch.
-    stretch: Any = None
+    stretch: object = None
     #: As in Paddle 1.8, a backward pass leaves a gradient on every tensor that it passes.
     keeps_all_gradients = False
     #: Weak references to the parameters that the latest backward pass reached.
-    reached: Sequence[Any] = ()
+    reached: Sequence[weakref.ref[Tensor]] = ()
 
 
 state = ThreadState()
 
 
 @contextlib.contextmanager
-def using(**settings: Any) -> Iterator[None]:
+def using(**settings: object) -> Iterator[None]:
     """Change fields of this thread's state for a block."""
     fields, before = vars(state), {name: getattr(state, name) for name in settings}
     try:

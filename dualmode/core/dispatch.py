@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ random_state = wrap(Value.of(np.array([np.random.SeedSequence().generate_state(1
 random_state._name, random_state.persistable = "@random_state", True
 
 
-def apply(op: Op, /, *inputs: Tensor, **attrs: Any) -> Tensor:
+def apply(op: Op, /, *inputs: Tensor, **attrs: object) -> Tensor:
     """Call an op that has one result. Where an attribute is a number, it may be a tensor or a symbolic size."""
     if op.writes:
         return apply_many(op, *inputs, **attrs)[0]
@@ -30,7 +29,7 @@ def apply(op: Op, /, *inputs: Tensor, **attrs: Any) -> Tensor:
     return dispatch(op, inputs, attrs)[0]
 
 
-def apply_many(op: Op, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
+def apply_many(op: Op, /, *inputs: Tensor, **attrs: object) -> list[Tensor]:
     """Call an op, commit the state that it writes, and return its other results."""
     if op.random:
         inputs = (*inputs, random_state)
@@ -43,7 +42,7 @@ def apply_many(op: Op, /, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
     return outputs[:count]
 
 
-def dispatch(op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+def dispatch(op: Op, inputs: Sequence[Tensor], attrs: dict[str, object]) -> list[Tensor]:
     """Call an op as a pure function: state goes in and comes out like any other operand."""
     if state.autocast is not None:
         inputs = state.autocast(op, inputs)
@@ -54,7 +53,7 @@ def dispatch(op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Te
         raise
 
 
-def _require_tensors(op: Op, inputs: Sequence[Any]) -> None:
+def _require_tensors(op: Op, inputs: Sequence[object]) -> None:
     for position, each in enumerate(inputs):
         if not isinstance(each, Tensor):
             raise TypeError(

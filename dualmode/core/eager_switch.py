@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.context import Mode, state
 from dualmode.foundation import places
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.targets import choice
 
 
-def disable_static(place: Any = None) -> None:
+def disable_static(place: PlaceLike | None = None) -> None:
     """Run ops as they are called."""
     if place is not None:
         choice.default = places.target_unless_default(place)

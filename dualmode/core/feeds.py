@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from dualmode.core.context import Mode, state
 from dualmode.core.operands import cast_to, host_array
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import sizes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.errors import SpecError
-from dualmode.ir.graph import Var
+from dualmode.ir.graph import Aval, Var
 
 
-def checked_input(value: Any, name: str, declared: Var) -> Tensor:
+def checked_input(value: object, name: str, declared: Var) -> Tensor:
     """`value` as a tensor that fits the input `declared`. Lists and numbers take the declared dtype."""
     if not isinstance(value, Tensor):
         value = state.mode.constant(_as_array(value, name, declared))
@@ -23,7 +22,7 @@ def checked_input(value: Any, name: str, declared: Var) -> Tensor:
     return cast_to(value, declared.aval.dtype)
 
 
-def checked_array(value: Any, name: str, declared: Var) -> np.ndarray:
+def checked_array(value: object, name: str, declared: Var) -> np.ndarray:
     """Like `checked_input`, as an array that may be `value` itself."""
     if isinstance(value, Tensor):
         value = Mode.eager.read(value)
@@ -35,7 +34,7 @@ def checked_array(value: Any, name: str, declared: Var) -> np.ndarray:
     return value
 
 
-def _as_array(value: Any, name: str, declared: Var) -> np.ndarray:
+def _as_array(value: object, name: str, declared: Var) -> np.ndarray:
     try:
         return host_array(value, None if hasattr(value, "dtype") else _lossless_dtype(value, declared.aval.dtype))
     except (TypeError, ValueError, OverflowError) as error:
@@ -45,7 +44,7 @@ def _as_array(value: Any, name: str, declared: Var) -> np.ndarray:
         ) from error
 
 
-def require_fit(given: Any, name: str, declared: Var) -> None:
+def require_fit(given: Aval | np.ndarray, name: str, declared: Var) -> None:
     wanted = declared.aval
 
     def shapes() -> str:
@@ -63,6 +62,6 @@ def require_fit(given: Any, name: str, declared: Var) -> None:
             )
 
 
-def _lossless_dtype(value: Any, wanted: Any) -> Any:
+def _lossless_dtype(value: object, wanted: NumpyDType) -> NumpyDType | None:
     """The declared dtype, unless that would cut fractions off; the mismatch is then reported."""
     return None if host_array(value).dtype.kind == "f" and wanted.kind in "iub" else wanted

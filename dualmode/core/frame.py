@@ -19,8 +19,10 @@ from dualmode.core.tape import Edge
 from dualmode.core.tensor import Tensor, wrap, wrap_results
 from dualmode.core.tensor_list import TensorList
 from dualmode.foundation import dtypes, sizes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
+from dualmode.foundation.targets import Target
 from dualmode.ir import passes, shapes
 from dualmode.ir.graph import Atom, Attrs, Aval, Literal, Node, Reliance, Var, map_attrs
 from dualmode.ir.lowering import check_reliance
@@ -47,7 +49,7 @@ class Frame(Mode):
     #: Show an open size as -1, as a hand-built Program does.
     shows_minus_one = False
     #: Record a loop, and a walk along the first axis, minding what their Python changes. `capture.flow` installs them.
-    loop: ClassVar[Callable[[Callable[[], Any], Callable[[], Any]], None]]
+    loop: ClassVar[Callable[[Callable[[], object], Callable[[], object]], None]]
     scan: ClassVar[Callable[[Callable[[Any, Any], tuple[Any, Any]], Any, Any], tuple[Any, Any]]]
 
     def __init__(self, outer: Mode) -> None:
@@ -61,7 +63,7 @@ class Frame(Mode):
         #: Vars that a gradient of the finished graph could pass, and their twins that it could not.
         self.flowing: set[Var] = set()
         self.stopped_twins: dict[Var, Var] = {}
-        self.placed: dict[tuple[Any, ...], Any] = {}
+        self.placed: dict[tuple[object, ...], Target] = {}
 
     def new_input(self, aval: Aval, name: str, stop_gradient: bool = True) -> Tensor:
         """An input of the graph. Whether it gets a gradient is up to each caller, so it always has an edge."""
@@ -144,7 +146,7 @@ class Frame(Mode):
     def constant(self, array: np.ndarray) -> Tensor:
         return self.apply(framework_ops.constant, [], {"value": framework_ops.FrozenArray(array)})[0]
 
-    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, object]) -> list[Tensor]:
         local = [self.current(tensor) for tensor in inputs]
         frozen: Attrs = map_attrs(self.attribute, tuple(attrs.items()))
         edges = [self.edge_of(tensor) if op.differentiable else None for tensor in local]
@@ -183,7 +185,7 @@ class Frame(Mode):
     def must_stop(self, tensor: Tensor) -> bool:
         return self.edge_of(tensor) is None
 
-    def attribute(self, leaf: Any) -> Any:
+    def attribute(self, leaf: object) -> object:
         if (symbolic := as_symbolic(leaf)) is not None:
             leaf = symbolic._tensor()
         if isinstance(leaf, Var):
@@ -220,7 +222,7 @@ class Frame(Mode):
         self.defined.update(results)
         return results
 
-    def target_of(self, op: Op, atoms: Sequence[Atom], attrs: Attrs) -> Any:
+    def target_of(self, op: Op, atoms: Sequence[Atom], attrs: Attrs) -> Target | None:
         """A gradient goes where its forward op went."""
         if state.target is not None:
             self.placed[op.name, *atoms] = state.target
@@ -312,16 +314,18 @@ class Frame(Mode):
     def declare(self, handle: Tensor, aval: Aval) -> Tensor:
         return self.outer.declare(handle, aval)
 
-    def new_list(self, dtype: np.dtype[Any]) -> Any:
+    def new_list(self, dtype: NumpyDType) -> Any:
         return TensorList(dtype)
 
-    def setup(self) -> AbstractContextManager[Any]:
+    def setup(self) -> AbstractContextManager[object]:
         return eagerly() if self.outer is Mode.eager else self.outer.setup()
 
     def live(self, fetch: Callable[[], np.ndarray]) -> Tensor:
         raise _cannot_train("An optimizer's step")
 
-    def parameter_gradients(self, loss: Tensor | None, parameters: Any, excluded: Any) -> list[tuple[Tensor, Tensor]]:
+    def parameter_gradients(
+        self, loss: Tensor | None, parameters: object, excluded: object
+    ) -> list[tuple[Tensor, Tensor]]:
         raise _cannot_train("minimize()")
 
     def require_training(self, action: str) -> None:
@@ -333,7 +337,7 @@ def _cannot_train(action: str) -> CaptureError:
 
 
 def describe_shape(var: Var, shows_minus_one: bool) -> list[Any]:
-    def describe(axis: int, size: sizes.Size) -> Any:
+    def describe(axis: int, size: sizes.Size) -> int | Symbolic:
         if type(size) is int and not var.is_hint:
             return size
         symbolic = Symbolic(lambda: state.mode.apply(framework_ops.size, [wrap(var)], {"axis": axis})[0], dtypes.INT64)
@@ -362,7 +366,7 @@ def _contents(atom: Atom) -> np.ndarray:
     return atom.sizes
 
 
-def _forecast_attribute(var: Var) -> Any:
+def _forecast_attribute(var: Var) -> object:
     if not var.aval.is_fixed:
         raise CaptureError(f"{user_site()}: a tensor used as a list of sizes must have a known length, unlike {var}.")
     return _contents(var).tolist() if var.aval.ndim == 0 else map_attrs(lambda size: size, _contents(var).tolist())

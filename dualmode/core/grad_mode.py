@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 from dualmode.core.context import state, using
@@ -15,11 +15,11 @@ class _GradMode:
 
     _enabled: bool
 
-    def __new__(cls, func: Callable[..., Any] | None = None) -> Any:
+    def __new__(cls, func: Callable[..., object] | None = None) -> Any:
         self = super().__new__(cls)
         return self(func) if callable(func) else self
 
-    def __init__(self, func: Callable[..., Any] | None = None) -> None:
+    def __init__(self, func: Callable[..., object] | None = None) -> None:
         self._earlier: list[bool] = []
 
     def __enter__(self) -> None:
@@ -30,11 +30,11 @@ class _GradMode:
         state.grad_enabled = self._earlier.pop()
 
     def __call__(self, func: Callable[..., Any]) -> Any:
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: object, **kwargs: object) -> object:
             with using(grad_enabled=self._enabled):
                 return (func if state.convert is None else state.convert(func))(*args, **kwargs)
 
-        def generate(*args: Any, **kwargs: Any) -> Any:
+        def generate(*args: object, **kwargs: object) -> Generator[object, object, object]:
             generator, sent = func(*args, **kwargs), None
             while True:
                 try:

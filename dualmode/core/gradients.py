@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core import aliasing
 from dualmode.core.backward import propagate
@@ -58,7 +57,7 @@ def accumulate(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], retain
                 callback()
 
 
-def _is_handed_out(gradient: Any) -> bool:
+def _is_handed_out(gradient: object) -> bool:
     """Whether a user may hold this dense gradient, and so must see it change. Reading `.grad` names it."""
     return type(gradient) is Tensor and gradient._name is not None
 

@@ -13,6 +13,7 @@ from dualmode.core.dispatch import dispatch
 from dualmode.core.symbolic import Symbolic, as_symbolic, number_dtype, scalar
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.promotion import promote, promote_with_scalar
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ops import arithmetic, framework_ops
@@ -24,14 +25,14 @@ _LIMITS = {
 }
 
 
-def dtype_of(tensor: Tensor) -> np.dtype[Any]:
+def dtype_of(tensor: Tensor) -> NumpyDType:
     try:
         return tensor._value.aval.dtype
     except AttributeError:
         raise TypeError(f"Expected a tensor, but got a {type(tensor).__name__}. Convert it with to_tensor.") from None
 
 
-def host_array(data: Any, dtype: dtypes.DTypeLike | None = None) -> np.ndarray:
+def host_array(data: object, dtype: dtypes.DTypeLike | None = None) -> np.ndarray:
     """A private copy of `data`. An array keeps its dtype, and Python floats take the default one."""
     array = np.array(data, order="C")
     if array.dtype.kind in "OUSMm":
@@ -45,12 +46,12 @@ def host_array(data: Any, dtype: dtypes.DTypeLike | None = None) -> np.ndarray:
     return array.astype(dtypes.numpy_dtype(array.dtype.name if dtype is None else dtype), copy=False)
 
 
-def cast_to(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
+def cast_to(tensor: Tensor, dtype: NumpyDType) -> Tensor:
     """The tensor itself if it has this dtype already."""
     return tensor if dtype_of(tensor) == dtype else dispatch(framework_ops.cast, (tensor,), {"dtype": dtype.name})[0]
 
 
-def operand(value: Any, dtype: np.dtype[Any] | None = None) -> Tensor:
+def operand(value: object, dtype: NumpyDType | None = None) -> Tensor:
     """A tensor, array, list or number as an operand of the given dtype. Never return the result to a user."""
     if isinstance(value, Tensor):
         return value if dtype is None else cast_to(value, dtype)
@@ -65,14 +66,14 @@ def operand(value: Any, dtype: np.dtype[Any] | None = None) -> Tensor:
     return state.mode.constant(host_array(value, dtype))
 
 
-def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+def _fits(number: Any, dtype: NumpyDType) -> bool:
     """False if an integer dtype would wrap the number around."""
     # Saved programs spell the largest int32 or int64 as a float, which rounds it out of range.
     is_checked = type(number) is int or isinstance(number, np.integer) or (dtype.itemsize < 4 and type(number) is float)
     return not is_checked or _LIMITS[dtype][0] - 1 < number < _LIMITS[dtype][1] + 1
 
 
-def _narrowed(value: Any, dtype: np.dtype[Any]) -> Tensor:
+def _narrowed(value: object, dtype: NumpyDType) -> Tensor:
     """An operand of a small integer dtype. A wider number that is known only at run time is checked then."""
     if as_symbolic(value) is None and not isinstance(value, Tensor):
         return operand(value, dtype)
@@ -138,19 +139,19 @@ def promoted(*values: Any, overflow: Literal["wrap", "widen", "unseen"] = "widen
     return [(_narrowed if common.kind in "iu" and common.itemsize < 4 else operand)(item, common) for item in items]
 
 
-def promoted_floats(*values: Any) -> list[Tensor]:
+def promoted_floats(*values: object) -> list[Tensor]:
     """Operands of one dtype, which for integers is the default float type."""
     return [*map(floating, promoted(*values, overflow="unseen"))]
 
 
-def number_attr(value: Any) -> Any:
+def number_attr(value: object) -> Any:
     """One number as an attribute. A tensor of one element stands for its value."""
     if isinstance(value, Tensor) and value._value.aval.shape:
         return value.reshape(())
     return value.item() if isinstance(value, (np.generic, np.ndarray)) else value
 
 
-def sizes_attr(values: Any) -> Any:
+def sizes_attr(values: object) -> Any:
     """Sizes or axes as an attribute: a tuple of numbers, any of which may be known only at run time.
 
     Takes a number, a sequence, an array or a tensor. A tensor of unknown length is passed on whole.

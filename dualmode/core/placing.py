@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.context import Mode, state, using
 from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor
-from dualmode.core.value import Value
+from dualmode.core.value import Contents, Value
 from dualmode.foundation import places
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.targets import Target, choice
 from dualmode.ops import framework_ops
 
@@ -19,7 +19,7 @@ def place_of(tensor: Tensor) -> places.Place:
     return places.place_of(value.target) if type(value) is Value else places.default_place()
 
 
-def moved(tensor: Tensor, place: Any) -> Tensor:
+def moved(tensor: Tensor, place: PlaceLike | None) -> Tensor:
     """The tensor if it is there already, or else a copy through which gradients flow back. A graph has no places."""
     is_sharded = getattr(getattr(tensor._value, "target", None), "is_sharded", False)
     if place is None or (places.normalised(place) == place_of(tensor) and not is_sharded):
@@ -31,7 +31,7 @@ def moved(tensor: Tensor, place: Any) -> Tensor:
         return apply(framework_ops.assign, tensor)
 
 
-def move_in_place(tensors: Sequence[Tensor], place: Any) -> None:
+def move_in_place(tensors: Sequence[Tensor], place: PlaceLike | None) -> None:
     places.require_available(place)
     if place is not None and state.mode is Mode.eager:
         with using(grad_enabled=False):
@@ -40,7 +40,7 @@ def move_in_place(tensors: Sequence[Tensor], place: Any) -> None:
                     tensor._value, tensor._layout = moved(tensor, place)._value, None
 
 
-def target_for(values: Sequence[Any]) -> Target | None:
+def target_for(values: Sequence[Contents]) -> Target | None:
     """Where an op on these values runs: where it is told to, or else on the first mesh or device of theirs."""
     if state.target is not None:
         return state.target

@@ -12,7 +12,7 @@ def seed(seed: int) -> None:
     """Restart the random stream. One seed gives the same parameters and dropout masks in both modes.
 
     Args:
-        seed: Any integer. Python's and NumPy's own generators are left alone.
+        seed: An integer. Python's and NumPy's own generators are left alone.
 
     Examples:
         >>> import dualmode as paddle

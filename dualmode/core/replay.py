@@ -76,7 +76,7 @@ class HostDriver:
         self.has_paid = has_paid
 
     @staticmethod
-    def call(op: Op, inputs: Sequence[Tensor], **attrs: Any) -> list[Tensor]:
+    def call(op: Op, inputs: Sequence[Tensor], **attrs: object) -> list[Tensor]:
         return dispatch(op, inputs, attrs)
 
     @staticmethod
@@ -95,7 +95,9 @@ class HostDriver:
         return apply(shaping.stack, *parts, axis=0)
 
     @staticmethod
-    def with_rule(outputs: Sequence[Tensor], captured: Sequence[Tensor], inputs: Sequence[Tensor], rule: Graph) -> Any:
+    def with_rule(
+        outputs: Sequence[Tensor], captured: Sequence[Tensor], inputs: Sequence[Tensor], rule: Graph
+    ) -> list[Tensor]:
         """`outputs`, with a gradient for `inputs` that `rule` computes from their cotangents and from `captured`."""
         saved = [snapshot(each) for each in (*outputs, *captured)]
 
@@ -106,7 +108,13 @@ class HostDriver:
         return linked(outputs, inputs, pullback)
 
     def pullback(
-        self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, wrt: Sequence[int], outs: Sequence[int], seeds: Any
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        attrs: Attrs,
+        wrt: Sequence[int],
+        outs: Sequence[int],
+        seeds: Sequence[Tensor],
     ) -> list[Tensor]:
         """Run the op again, on the tape this time, and walk back through that."""
         is_higher_order = state.grad_enabled and any(not tensor._stop for tensor in (*inputs, *seeds))

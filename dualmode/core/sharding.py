@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 import numpy as np
 
@@ -13,6 +11,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.core.value import Value
 from dualmode.foundation.meshes import Layout, MeshTarget
+from dualmode.foundation.targets import Target
 from dualmode.ops.collectives import constrain
 
 
@@ -33,7 +32,7 @@ def layout_of(tensor: Tensor) -> Layout | None:
     return Layout.of(target, state.mode.current(tensor)._value.resolved())
 
 
-def laid_out(value: Any, layout: Layout) -> Value:
+def laid_out(value: Value, layout: Layout) -> Value:
     """An eager value with the same contents in this layout."""
     if type(value.array) is np.ndarray:  # no device need ever hold it whole
         with jax.enable_x64(True):
@@ -42,7 +41,7 @@ def laid_out(value: Any, layout: Layout) -> Value:
         return apply(constrain, wrap(value), sharding=layout.sharding)._value
 
 
-def on_target(value: Value, target: Any) -> Value:
+def on_target(value: Value, target: Target | None) -> Value:
     value.target = target
     return value
 

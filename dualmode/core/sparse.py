@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core.context import using
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.tensor import Tensor
+from dualmode.core.value import Contents
 from dualmode.ops import arithmetic, framework_ops
 from dualmode.ops.sparse_rows import merge_rows
 
@@ -21,7 +21,7 @@ class SparseGradient(Tensor):
         self._edge, self._stop = None, True
 
     @functools.cached_property
-    def _value(self) -> Any:
+    def _value(self) -> Contents:
         with using(grad_enabled=False, autocast=None):
             dense = apply(framework_ops.dense_rows, self._rows, self._values, height=self._height)
         self._dense = dense._value

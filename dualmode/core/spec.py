@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
 
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import sizes
@@ -47,7 +48,7 @@ class InputSpec:
         return cls(shape, tensor.dtype, name or tensor._name, tensor.stop_gradient)
 
     @classmethod
-    def from_numpy(cls, ndarray: Any, name: str | None = None) -> InputSpec:
+    def from_numpy(cls, ndarray: np.ndarray, name: str | None = None) -> InputSpec:
         return cls(ndarray.shape, ndarray.dtype, name)
 
     def batch(self, batch_size: int | Sequence[int]) -> InputSpec:

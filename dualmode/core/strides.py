@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dualmode.foundation.sizes import Size, unknown
 from dualmode.ir.graph import Attrs, Aval, Literal
 from dualmode.ops.registry import Op
 from dualmode.ops.shaping import window
+
+if TYPE_CHECKING:
+    from dualmode.core.value import Contents
 
 Strides = tuple[Size, ...]
 
@@ -22,7 +25,11 @@ class Step(NamedTuple):
     result: Aval
 
 
-def joined(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+#: A `Step`, or the plain tuple that is quicker to make.
+StepFields = tuple[Op, Sequence["Contents"], Attrs, Aval]
+
+
+def joined(first: tuple[StepFields, ...], second: tuple[StepFields, ...]) -> tuple[StepFields, ...]:
     """One run of steps after another. A window of a window becomes one, so `x = x[1:]` leaves no trail."""
     if first and second:
         outer, inner = Step._make(first[-1]), Step._make(second[0])
@@ -78,7 +85,7 @@ def after(step: Step, shape: Sequence[Size], strides: Strides) -> Strides | None
         return reshaped(shape, strides, step.result.shape)
     attrs, rank = dict(step.attrs), len(shape)
 
-    def without(axes: Any) -> list[Size]:
+    def without(axes: Iterable[int]) -> list[Size]:
         dropped = {axis % rank for axis in axes}
         return [stride for axis, stride in enumerate(strides) if axis not in dropped]
 
@@ -101,7 +108,7 @@ def after(step: Step, shape: Sequence[Size], strides: Strides) -> Strides | None
     return tuple(unknown() for _ in step.result.shape)
 
 
-def _subscripted(strides: Strides, index: tuple[Any, ...]) -> Strides:
+def _subscripted(strides: Strides, index: tuple[object, ...]) -> Strides:
     waiting, found = list(strides), []
     for item in index:
         if item is None:

@@ -14,6 +14,7 @@ import numpy as np
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.sites import Site
 from dualmode.ir.graph import Literal
 from dualmode.ops import arithmetic, framework_ops, unary
@@ -28,7 +29,7 @@ class Symbolic:
 
     __array_ufunc__ = None  # so that `np.int64(2) * size` comes to us
 
-    def __init__(self, make: Callable[[], Tensor], dtype: np.dtype[Any]) -> None:
+    def __init__(self, make: Callable[[], Tensor], dtype: NumpyDType) -> None:
         self._make, self._dtype = make, dtype
         self._made: Tensor | None = None
 
@@ -36,7 +37,7 @@ class Symbolic:
     def _of(cls, tensor: Tensor) -> Symbolic:
         return cls(lambda: tensor, tensor._value.aval.dtype)
 
-    def _tensor(self, dtype: np.dtype[Any] | None = None) -> Tensor:
+    def _tensor(self, dtype: NumpyDType | None = None) -> Tensor:
         if self._made is None or not state.mode.sees(self._made):
             with using(autocast=None):
                 self._made = self._make()
@@ -68,7 +69,7 @@ class Symbolic:
     def __format__(self, specification: str) -> str:
         return _placeholder()
 
-    def __deepcopy__(self, memo: Any) -> Symbolic:
+    def __deepcopy__(self, memo: dict[int, object]) -> Symbolic:
         return self
 
     def __pos__(self) -> Symbolic:
@@ -102,7 +103,7 @@ class Symbolic:
         up = (self + 0.5).__floor__()
         return up - (up - self == 0.5) * (up % 2)  # a tie goes to the even side, as in Python
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: object) -> tuple[Any, Any]:
         return self // other, self % other
 
     def __getattr__(self, name: str) -> Any:
@@ -142,29 +143,29 @@ class ShownSize(int):
         size._symbolic = symbolic
         return size
 
-    def __deepcopy__(self, memo: Any) -> ShownSize:
+    def __deepcopy__(self, memo: dict[int, object]) -> ShownSize:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return int, (int(self),)
 
     def __neg__(self) -> int:
         return 0 - self
 
 
-def as_symbolic(number: Any) -> Symbolic | None:
+def as_symbolic(number: object) -> Symbolic | None:
     """The run-time number behind `number`, or None if it is just what it seems."""
     if type(number) is ShownSize:
         return number._symbolic
     return number if type(number) is Symbolic else None
 
 
-def is_fixed(*sizes: Any) -> bool:
+def is_fixed(*sizes: object) -> bool:
     """Whether all these are ordinary Python numbers, which may be compared and computed with freely."""
     return not any(isinstance(size, (Symbolic, ShownSize, Tensor)) for size in sizes)
 
 
-def number_dtype(number: Any) -> np.dtype[Any]:
+def number_dtype(number: object) -> NumpyDType:
     if isinstance(number, Symbolic):
         return number._dtype
     if isinstance(number, (bool, np.bool_)):
@@ -174,7 +175,7 @@ def number_dtype(number: Any) -> np.dtype[Any]:
     return dtypes.COMPLEX128 if isinstance(number, (complex, np.complexfloating)) else dtypes.FLOAT64
 
 
-def scalar(number: Any, dtype: np.dtype[Any]) -> Tensor:
+def scalar(number: Any, dtype: NumpyDType) -> Tensor:
     """A Python or symbolic number as an op's operand. Unlike an attribute, it can change without a new compile."""
     symbolic = as_symbolic(number)
     if symbolic is not None:
@@ -182,7 +183,7 @@ def scalar(number: Any, dtype: np.dtype[Any]) -> Tensor:
     return wrap(Literal(number.item() if isinstance(number, np.generic) else number, dtype))
 
 
-def _call(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor:
+def _call(op: Op, *inputs: Tensor, **attrs: object) -> Tensor:
     return state.mode.apply(op, inputs, attrs)[0]
 
 
@@ -198,7 +199,7 @@ def _combine(op: Op, left: Any, right: Any) -> Any:
     return Symbolic(lambda: _call(op, scalar(left, common), scalar(right, common)), result)
 
 
-def _combine_shown(op: Op, function: Any, left: Any, right: Any) -> Any:
+def _combine_shown(op: Op, function: Callable[[int, int], object], left: Any, right: Any) -> Any:
     if not isinstance(left, int) or not isinstance(right, int):
         return _combine(op, left, right)
     shown = function(int(left), int(right))

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.ir.graph import Attrs
 from dualmode.ops.registry import Op
+
+if TYPE_CHECKING:
+    from dualmode.core.tensor import Tensor
+    from dualmode.core.value import Contents
 
 _order = itertools.count()
 
@@ -19,15 +25,15 @@ class Edge:
     is_cut = False
     keeps_gradient = False
     #: The dtype in which gradients add up, if it is not their own.
-    gradient_dtype: Any = None
+    gradient_dtype: NumpyDType | None = None
     gradient: Any = None
     #: A weak reference to the parameter whose edge this is.
-    parameter: Any = None
+    parameter: weakref.ref[Tensor] | None = None
     #: After a backward pass from here, such references to the parameters that it reached.
-    reached: Sequence[Any] | None = None
+    reached: Sequence[weakref.ref[Tensor]] | None = None
     #: Called once after a backward pass that has reached any of the edges that share it.
     after_backward: Callable[[], None] | None = None
-    hooks: dict[int, Callable[[Any], Any]] | None = None
+    hooks: dict[int, Callable[[Tensor], Tensor | None]] | None = None
 
     def __init__(self, record: Record | None = None, index: int = 0) -> None:
         self.record, self.index = record, index
@@ -38,9 +44,9 @@ class Record:
 
     __slots__ = ("attrs", "edges", "op", "order", "values")
 
-    def __init__(self, op: Op, attrs: Attrs, values: Sequence[Any], edges: Sequence[Edge | None]) -> None:
+    def __init__(self, op: Op, attrs: Attrs, values: Sequence[Contents], edges: Sequence[Edge | None]) -> None:
         self.op, self.attrs, self.edges = op, attrs, edges
-        self.values: Sequence[Any] | None = values
+        self.values: Sequence[Contents] | None = values
         self.order = next(_order)
 
     def release(self) -> None:
@@ -50,7 +56,7 @@ class Record:
 class Recomputed:
     """Stands for a record's values, which are computed again once a cotangent has arrived."""
 
-    def values(self, cotangent: Any) -> list[Any]:
+    def values(self, cotangent: Tensor) -> list[Contents]:
         raise NotImplementedError
 
 
@@ -59,7 +65,9 @@ class CustomRecord(Record):
 
     __slots__ = ("pullback",)
 
-    def __init__(self, pullback: Callable[[dict[int, Any]], Sequence[Any]], edges: Sequence[Edge | None]) -> None:
+    def __init__(
+        self, pullback: Callable[[dict[int, Tensor]], Sequence[Tensor | None]], edges: Sequence[Edge | None]
+    ) -> None:
         self.edges, self.values, self.order = edges, (), next(_order)
         self.pullback: Any = pullback
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dualmode.core.context import state
@@ -16,6 +16,8 @@ from dualmode.ops.registry import Op
 
 if TYPE_CHECKING:
     from dualmode.core.aliasing import View
+    from dualmode.core.annotations import TensorLike
+    from dualmode.core.value import Contents
     from dualmode.foundation.meshes import Layout
 
 _temporary_names = itertools.count()
@@ -165,9 +167,9 @@ class Parameter(Tensor):
     #: As in Paddle 1.8, it gets a gradient, and optimizers leave it alone.
     _is_held = False
     #: Fills a parameter that was made under `LazyGuard`.
-    _init_func: Any = None
+    _init_func: Callable[[Parameter], object] | None = None
 
-    def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
+    def __init__(self, data: TensorLike = (), requires_grad: bool = True) -> None:
         super().__init__(data)
         self.trainable, self.optimize_attr = requires_grad, {"learning_rate": 1.0}
 
@@ -195,7 +197,7 @@ class Parameter(Tensor):
         self.stop_gradient, self._is_held = not trainable, False
 
 
-def wrap(value: Any, edge: Edge | None = None, kind: type[Tensor] = Tensor) -> Tensor:
+def wrap(value: Contents | None, edge: Edge | None = None, kind: type[Tensor] = Tensor) -> Tensor:
     tensor = _new(kind)
     tensor._value, tensor._edge, tensor._stop = value, edge, edge is None
     return tensor
@@ -210,7 +212,7 @@ def snapshot(tensor: Tensor) -> Tensor:
 
 
 def wrap_results(
-    op: Op, attrs: Attrs, values: Sequence[Any], edges: Sequence[Edge | None], results: Sequence[Any]
+    op: Op, attrs: Attrs, values: Sequence[Contents], edges: Sequence[Edge | None], results: Sequence[Contents]
 ) -> list[Tensor]:
     """Tensors for an op's results, linked on the tape to the `edges` of its inputs."""
     record = Record(op, attrs, values, edges)

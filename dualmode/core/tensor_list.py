@@ -15,6 +15,7 @@ from dualmode.core.operands import cast_to, operand
 from dualmode.core.symbolic import Symbolic, number_dtype, scalar
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import user_site
 from dualmode.ops import framework_ops, lists
@@ -23,7 +24,7 @@ from dualmode.ops import framework_ops, lists
 Forecast = tuple[int | None, ...]
 
 
-def forecast_of(shape: Iterable[Any], *others: Forecast | None) -> Forecast:
+def forecast_of(shape: Iterable[object], *others: Forecast | None) -> Forecast:
     known = [other for other in others if other is not None]
     return tuple(
         size if type(size) is int and all(other[axis : axis + 1] == (size,) for other in known) else None
@@ -36,7 +37,7 @@ class TensorList:
 
     __slots__ = ("_buffer", "_forecast", "_holds_numbers", "_table")
 
-    def __init__(self, dtype: np.dtype[Any], forecast: Forecast | None = None, holds_numbers: bool = False) -> None:
+    def __init__(self, dtype: NumpyDType, forecast: Forecast | None = None, holds_numbers: bool = False) -> None:
         self._buffer = state.mode.constant(np.zeros(0, dtype))
         self._table = state.mode.constant(np.zeros((0, lists.TABLE_WIDTH), np.int64))
         self._forecast, self._holds_numbers = forecast, holds_numbers
@@ -51,13 +52,13 @@ class TensorList:
         return [self._buffer, self._table]
 
     @property
-    def _dtype(self) -> np.dtype[Any]:
+    def _dtype(self) -> NumpyDType:
         return state.mode.peek(self._buffer)._value.aval.dtype
 
     def _length(self) -> Symbolic:
         return Symbolic._of(apply(framework_ops.size, self._table, axis=0))
 
-    def _write(self, index: Any, item: Any, may_grow: bool) -> None:
+    def _write(self, index: object, item: object, may_grow: bool) -> None:
         if self._holds_numbers and np.can_cast(number_dtype(item), self._dtype) and not isinstance(item, Tensor):
             item = scalar(item, self._dtype)
         elif self._holds_numbers or not isinstance(item, Tensor) or item._value.aval.dtype != self._dtype:
@@ -86,10 +87,10 @@ class TensorList:
         where, parts = apply_many(lists.list_joined, self._table, axis=axis, stacks=stacks, forecast=tuple(sizes))
         return apply(lists.list_load, self._buffer, where), parts
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         self._write(self._length(), item, may_grow=True)
 
-    def extend(self, items: Iterable[Any]) -> None:
+    def extend(self, items: Iterable[object]) -> None:
         for item in items:
             self.append(item)
 
@@ -113,14 +114,14 @@ class TensorList:
             return item
         return state.mode.read(item).item() if state.mode is Mode.eager else Symbolic._of(item)
 
-    def __setitem__(self, index: Any, item: Any) -> None:
+    def __setitem__(self, index: object, item: object) -> None:
         self._write(index, item, may_grow=False)
 
-    def __iadd__(self, items: Iterable[Any]) -> TensorList:
+    def __iadd__(self, items: Iterable[object]) -> TensorList:
         self.extend(items)
         return self
 
-    def __add__(self, items: Iterable[Any]) -> TensorList:
+    def __add__(self, items: Iterable[object]) -> TensorList:
         return self.copy().__iadd__(items)
 
     def __len__(self) -> int:
@@ -130,7 +131,7 @@ class TensorList:
         return (self[index] for index in range(len(self)))
 
 
-def _index(index: Any) -> Tensor:
+def _index(index: object) -> Tensor:
     return cast_to(operand(index), dtypes.INT64)
 
 

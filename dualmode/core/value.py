@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, final
 
 import numpy as np
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.dtypes import numpy_dtype
-from dualmode.ir.graph import Aval
+from dualmode.ir.graph import Atom, Aval, Literal
+
+if TYPE_CHECKING:
+    from dualmode.foundation.targets import Target
 
 
 class Pending(Protocol):
     def flush(self) -> None: ...
 
 
+@final
 class Value:
     """An array, the promise of one from a batch of deferred ops, or the fault that took its place."""
 
@@ -29,9 +34,9 @@ class Value:
     #: It was made by the host, and not by a batch.
     is_given = False
     #: Where it is, or for a host array will go. None is JAX's default device.
-    target: Any = None
+    target: Target | None = None
 
-    def __init__(self, aval: Aval, array: Any = None) -> None:
+    def __init__(self, aval: Aval, array: AnyArray | None = None) -> None:
         self.aval, self.array, self.is_given = aval, array, True
 
     @classmethod
@@ -47,3 +52,9 @@ class Value:
         if self.fault is not None:
             raise self.fault.with_traceback(None)
         return self.array
+
+
+#: What a tensor holds in eager mode.
+EagerValue = Value | Literal
+#: And in any mode.
+Contents = Value | Atom

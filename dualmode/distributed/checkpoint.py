@@ -10,9 +10,9 @@ import json
 import os
 import secrets
 import zlib
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import jax
 import numpy as np
@@ -22,7 +22,7 @@ from dualmode.core.context import Mode, eagerly
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.core.value import Value
 from dualmode.distributed.collective import all_gather_object, barrier, broadcast_object_list
-from dualmode.distributed.groups import get_rank, init_parallel_env
+from dualmode.distributed.groups import Group, get_rank, init_parallel_env
 from dualmode.foundation.errors import FileFormatError
 from dualmode.io.paths import replacing
 
@@ -32,7 +32,27 @@ _INDEX, _FORMAT, _PARTS = "index.json", 1, "part-*.safetensors"
 _Key = tuple[str, ...]
 
 
-def _entries(nest: Mapping[str, Any], above: _Key = ()) -> Iterator[tuple[_Key, Any]]:
+class _Part(TypedDict):
+    """A block of a tensor, and the file and the name under which its bytes are."""
+
+    file: str
+    name: str
+    start: Sequence[int]
+    shape: Sequence[int]
+    crc32: int
+
+
+class _Entry(TypedDict, total=False):
+    """An item of the index: a `key` with either a plain `value`, or a tensor's other three fields."""
+
+    key: Sequence[str]
+    value: object
+    dtype: str
+    shape: list[int]
+    parts: list[_Part]
+
+
+def _entries(nest: Mapping[str, object], above: _Key = ()) -> Iterator[tuple[_Key, object]]:
     if not isinstance(nest, Mapping):
         raise TypeError(f"A state dict maps names to tensors, and is not a {type(nest).__name__}.")
     for key, value in nest.items():
@@ -54,21 +74,21 @@ def _own_parts(value: Tensor | np.ndarray) -> Iterator[tuple[list[int], np.ndarr
         yield [0] * len(value.shape), Mode.eager.read(value) if isinstance(value, Tensor) else value
 
 
-def _bytes_of(array: np.ndarray) -> Any:
+def _bytes_of(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def _refuse_options(process_group: Any, **others: Any) -> None:
+def _refuse_options(process_group: Group | None, **others: object) -> None:
     if given := [name for name, value in {"process_group": process_group, **others}.items() if value is not None]:
         raise NotImplementedError(f"Sharded checkpoints do not support {given[0]}. Leave it out.")
 
 
 def save_state_dict(
-    state_dict: Mapping[str, Any],
+    state_dict: Mapping[str, object],
     path: str | os.PathLike[str],
-    process_group: Any = None,
+    process_group: Group | None = None,
     coordinator_rank: int = 0,
-    unique_id: Any = None,
+    unique_id: int | None = None,
     async_save: bool = False,
     safetensors: bool = False,
 ) -> None:
@@ -83,35 +103,37 @@ def save_state_dict(
     folder, token = Path(path), [secrets.token_hex(6)]
     broadcast_object_list(token, 0)
     name = _PARTS.replace("*", f"{token[0]}-{get_rank()}")
-    arrays: dict[str, Any] = {}
-    entries: list[dict[str, Any]] = []
+    arrays: dict[str, np.ndarray] = {}
+    entries: list[_Entry] = []
     for key, value in _entries(state_dict):
         if not isinstance(value, (Tensor, np.ndarray)):
             entries.append({"key": key, "value": json.loads(json.dumps(value, default=_plain))})
             continue
-        dtype, parts = (value._value.aval if isinstance(value, Tensor) else value).dtype, []
+        dtype, parts = (value._value.aval if isinstance(value, Tensor) else value).dtype, list[_Part]()
         for start, array in _own_parts(value):
             data = arrays[slot := str(len(arrays))] = _bytes_of(array)
-            parts.append({"file": name, "name": slot, "start": start, "shape": array.shape, "crc32": zlib.crc32(data)})
+            parts.append(
+                {"file": name, "name": slot, "start": start, "shape": array.shape, "crc32": zlib.crc32(data.data)}
+            )
         entries.append({"key": key, "dtype": dtype.name, "shape": list(value.shape), "parts": parts})
     folder.mkdir(parents=True, exist_ok=True)
     save_file(arrays, folder / name)
     with (folder / name).open("rb+") as file:
         os.fsync(file.fileno())
-    everyones: list[Any] = []
+    everyones: list[list[_Entry]] = []
     all_gather_object(everyones, entries)
     if get_rank() == 0:
         _commit(folder, everyones, token[0])
     barrier()
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if not isinstance(value, np.generic):
         raise TypeError(f"A checkpoint holds tensors, numbers, strings and lists, not a {type(value).__name__}.")
     return value.item()
 
 
-def _commit(folder: Path, everyones: list[list[dict[str, Any]]], token: str) -> None:
+def _commit(folder: Path, everyones: list[list[_Entry]], token: str) -> None:
     entries, *others = everyones
     if any([each["key"] for each in other] != [each["key"] for each in entries] for other in others):
         raise ValueError("The trainers' state dicts have different keys. Each must pass the same one.")
@@ -124,7 +146,7 @@ def _commit(folder: Path, everyones: list[list[dict[str, Any]]], token: str) -> 
             old.unlink()
 
 
-def _read_index(folder: Path) -> dict[_Key, dict[str, Any]]:
+def _read_index(folder: Path) -> dict[_Key, _Entry]:
     if not (folder / _INDEX).is_file():
         raise FileNotFoundError(f"There is no checkpoint in {folder}: it has no {_INDEX}. Use save_state_dict.")
     try:
@@ -136,7 +158,7 @@ def _read_index(folder: Path) -> dict[_Key, dict[str, Any]]:
         raise FileFormatError(f"{folder / _INDEX} is damaged ({error!r}). Load an earlier checkpoint.") from None
 
 
-def _region(folder: Path, entry: Mapping[str, Any], index: tuple[slice, ...]) -> np.ndarray:
+def _region(folder: Path, entry: _Entry, index: tuple[slice, ...]) -> np.ndarray:
     """Some of a saved tensor, for which only the parts that overlap it are read."""
     import safetensors
 
@@ -168,7 +190,7 @@ def _region(folder: Path, entry: Mapping[str, Any], index: tuple[slice, ...]) ->
     return region
 
 
-def _loaded(folder: Path, entry: Mapping[str, Any], like: Any) -> Any:
+def _loaded(folder: Path, entry: _Entry, like: Any) -> Any:
     if "value" in entry:
         return entry["value"]
     shape, layout = tuple(entry["shape"]), like._layout if isinstance(like, Tensor) else None
@@ -185,9 +207,9 @@ def _loaded(folder: Path, entry: Mapping[str, Any], like: Any) -> Any:
 def load_state_dict(
     state_dict: MutableMapping[str, Any],
     path: str | os.PathLike[str],
-    process_group: Any = None,
+    process_group: Group | None = None,
     coordinator_rank: int = 0,
-    unique_id: Any = None,
+    unique_id: int | None = None,
     offload: bool = False,
     safetensors: bool = False,
 ) -> None:
@@ -206,13 +228,13 @@ def load_state_dict(
     values = {key: _loaded(folder, saved[key], like) for key, like in wanted.items()}
     with eagerly():
         for key, value in values.items():
-            if isinstance(wanted[key], Tensor):
-                aliasing.store(wanted[key], value)
+            if isinstance(held := wanted[key], Tensor):
+                aliasing.store(held, value)
             else:
                 functools.reduce(lambda nest, name: nest.setdefault(name, {}), key[:-1], state_dict)[key[-1]] = value
 
 
-def _unfilled(nest: Mapping[str, Any], above: _Key = ()) -> Iterator[_Key]:
+def _unfilled(nest: Mapping[str, object], above: _Key = ()) -> Iterator[_Key]:
     if not any(isinstance(value, Tensor) for _, value in _entries(nest)):
         yield above
         return

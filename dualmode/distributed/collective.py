@@ -136,7 +136,7 @@ def gather(
     return Task()
 
 
-def all_gather_object(object_list: list[Any], obj: Any, group: Group | None = None) -> None:
+def all_gather_object(object_list: list[Any], obj: object, group: Group | None = None) -> None:
     """Fill the list with each trainer's object. They are pickled, so the trainers must trust each other."""
     if ranks := _members(group):
         data = np.frombuffer(pickle.dumps(obj), np.uint8)
@@ -148,7 +148,7 @@ def all_gather_object(object_list: list[Any], obj: Any, group: Group | None = No
 def broadcast_object_list(object_list: list[Any], src: int, group: Group | None = None) -> None:
     """Give every trainer the objects of trainer `src`."""
     if ranks := _members(group, src):
-        gathered: list[Any] = []
+        gathered: list[list[object]] = []
         all_gather_object(gathered, object_list if get_rank() == src else None, group)
         object_list[:] = gathered[ranks.index(src)]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 from dualmode.core.context import Mode, state, using
+from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
 from dualmode.distributed.collective import barrier
 from dualmode.distributed.groups import get_rank, get_world_size, init_parallel_env, ranks_of
@@ -17,6 +18,8 @@ from dualmode.distributed.topology import HybridCommunicateGroup, get_hybrid_com
 from dualmode.ir.graph import Role
 from dualmode.nn import Layer
 from dualmode.static.micro_batches import train_in_parts
+
+_Scaler = TypeVar("_Scaler")
 
 __all__ = [
     "DistributedStrategy",
@@ -61,16 +64,19 @@ _IMPLEMENTED = {"pipeline", "recompute"}
 class DistributedStrategy:
     """Settings, given as attributes. Turning on one that is not implemented raises where the strategy is used."""
 
+    pipeline: bool
+    recompute: bool
+
     def __init__(self) -> None:
         self.find_unused_parameters = False
         self.hybrid_configs: dict[str, Any] = {"dp_degree": -1, "mp_degree": 1, "pp_degree": 1, "sharding_degree": 1}
         self.pipeline_configs: dict[str, Any] = {"accumulate_steps": 1, "micro_batch_size": 1}
         self.recompute_configs: dict[str, Any] = {"checkpoints": []}
-        self.tensor_parallel_configs: dict[str, Any] = {}
+        self.tensor_parallel_configs: dict[str, object] = {}
         vars(self).update(dict.fromkeys(_SWITCHES.split(), False))
 
 
-_strategy: Any = DistributedStrategy()
+_strategy = DistributedStrategy()
 
 
 def _adopt(strategy: DistributedStrategy | None) -> None:
@@ -98,10 +104,10 @@ class PaddleCloudRoleMaker:
 
 
 def init(
-    role_maker: Any = None,
+    role_maker: object = None,
     is_collective: bool = False,
     strategy: DistributedStrategy | None = None,
-    log_level: Any = "INFO",
+    log_level: int | str = "INFO",
 ) -> None:
     """Join the trainers, and arrange their devices as the strategy's `hybrid_configs` say."""
     if role_maker is not None and not getattr(role_maker, "is_collective", False):
@@ -140,11 +146,11 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
     In a Program, its `minimize` now averages the trainers' gradients, and follows `recompute` and `pipeline`.
 
     Args:
-        optimizer: Any optimizer.
+        optimizer: The one to change.
         strategy: Takes the place of the one that `fleet.init` was given.
 
     Returns:
-        The same object, changed in place. For a lone trainer with the default strategy, nothing changes.
+        The same object. For a lone trainer with the default strategy, nothing changes.
 
     Examples:
         >>> import dualmode as paddle
@@ -164,7 +170,9 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
         return shard_optimizer(optimizer, ShardingStage1("sharding", group.stage_mesh))
     ranks, own_backward = ranks_of(None), optimizer.backward
 
-    def backward(loss: Any, startup_program: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def backward(
+        loss: Any, startup_program: object = None, *args: object, **kwargs: object
+    ) -> list[tuple[Tensor, Tensor]]:
         pairs = own_backward(loss, startup_program, *args, **kwargs)
         if state.mode is Mode.eager:
             return pairs
@@ -187,7 +195,7 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
     return optimizer
 
 
-def distributed_scaler(scaler: Any) -> Any:
+def distributed_scaler(scaler: _Scaler) -> _Scaler:
     """The `GradScaler` itself. Gradients are averaged before it looks at them, so all trainers skip the same steps."""
     return scaler
 

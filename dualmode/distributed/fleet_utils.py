@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from dualmode.core import gradients
 from dualmode.core.context import using
@@ -15,10 +15,12 @@ from dualmode.distributed.parallel import averaged
 from dualmode.foundation import dtypes
 from dualmode.nn import Layer
 
+_Wrapped = TypeVar("_Wrapped")
+
 logger = logging.getLogger("dualmode.fleet")
 
 
-def fused_allreduce_gradients(parameter_list: Sequence[Tensor], hcg: Any) -> None:
+def fused_allreduce_gradients(parameter_list: Sequence[Tensor], hcg: object) -> None:
     """Average the gradients over all trainers, after a backward pass under `no_sync`. A mesh needs none."""
     ranks = ranks_of(None)
     found = {
@@ -48,16 +50,16 @@ class MixPrecisionLayer(Layer):
             if parameter._edge is not None and dtype_of(parameter) in (dtypes.FLOAT16, dtypes.BFLOAT16):
                 parameter._edge.gradient_dtype = dtypes.FLOAT32
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> Any:
         return self._layers(*inputs, **kwargs)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(*args, **kwargs)
 
 
-def unwrapped(optimizer_or_scaler: Any) -> Any:
+def unwrapped(optimizer_or_scaler: _Wrapped) -> _Wrapped:
     """The object itself, which takes the float32 gradients of a MixPrecisionLayer as they are."""
     return optimizer_or_scaler

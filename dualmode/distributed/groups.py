@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.distributed import runtime
 
@@ -119,7 +118,7 @@ def is_initialized() -> bool:
     return bool(_groups)
 
 
-def new_group(ranks: Sequence[int] | None = None, backend: str | None = None, timeout: Any = None) -> Group:
+def new_group(ranks: Sequence[int] | None = None, backend: str | None = None, timeout: object = None) -> Group:
     """A group of some trainers: by default, all."""
     everyone = init_parallel_env().ranks
     if not set(ranks or ()) <= set(everyone):

@@ -6,7 +6,6 @@ import dataclasses
 import enum
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -15,6 +14,7 @@ from dualmode.core.dispatch import random_state
 from dualmode.distributed.groups import init_parallel_env, ranks_of
 from dualmode.distributed.parallel import copy_from_first
 from dualmode.foundation import memory
+from dualmode.foundation.annotations import Nest
 from dualmode.foundation.meshes import Layout, MeshTarget, on_mesh
 from dualmode.foundation.targets import choice
 
@@ -63,7 +63,7 @@ class ProcessMesh:
 
     def __init__(
         self,
-        mesh: Any = None,
+        mesh: np.ndarray | Nest[int] | None = None,
         dim_names: Sequence[str] | None = None,
         shape: Sequence[int] | None = None,
         process_ids: Sequence[int] | None = None,
@@ -98,7 +98,7 @@ class ProcessMesh:
         turned = ProcessMesh(np.moveaxis(self.mesh, axis, 0), names)
         return turned if index is None else turned[index]
 
-    def __getitem__(self, index: Any) -> ProcessMesh:
+    def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> ProcessMesh:
         items = index if isinstance(index, tuple) else (index,)
         names = [name for at, name in enumerate(self.dim_names) if at >= len(items) or isinstance(items[at], slice)]
         return ProcessMesh(self.mesh[index], names or None)
@@ -126,7 +126,7 @@ def get_mesh() -> ProcessMesh | None:
     return _global_mesh[0]
 
 
-def all_devices() -> list[Any]:
+def all_devices() -> list[jax.Device]:
     memory.keep_freed_memory()
     init_parallel_env()
     return sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
@@ -160,7 +160,7 @@ def process_mesh_of(target: MeshTarget) -> ProcessMesh:
     return ProcessMesh(np.reshape(numbers, target.mesh.devices.shape), target.mesh.axis_names)
 
 
-def layout_for(shape: Sequence[Any], mesh: ProcessMesh, placements: Sequence[Placement]) -> Layout:
+def layout_for(shape: Sequence[object], mesh: ProcessMesh, placements: Sequence[Placement]) -> Layout:
     """Axes of the mesh that have no placement replicate."""
     target, rank = target_of(mesh), len(shape)
     if len(placements) > mesh.ndim or not all(isinstance(each, Placement) for each in placements):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from dualmode import tensor as T
 from dualmode.core import gradients
@@ -39,7 +41,7 @@ class DataParallel(Layer):
     def __init__(
         self,
         layers: Layer,
-        strategy: Any = None,
+        strategy: object = None,
         comm_buffer_size: int = 25,
         last_comm_buffer_size: int = 1,
         find_unused_parameters: bool = False,
@@ -55,7 +57,7 @@ class DataParallel(Layer):
                 if parameter._edge is not None:
                     parameter._edge.after_backward = self._averaging
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> Any:
         return self._layers(*inputs, **kwargs)
 
     @contextlib.contextmanager
@@ -74,10 +76,12 @@ class DataParallel(Layer):
     def apply_collective_grads(self) -> None:
         """Nothing: gradients are complete after `backward()`. Older scripts call this."""
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, state_dict: Any, use_structured_name: bool = True) -> Any:
+    def set_state_dict(
+        self, state_dict: Mapping[str, Tensor | np.ndarray], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(state_dict, use_structured_name)
 
     set_dict = load_dict = set_state_dict

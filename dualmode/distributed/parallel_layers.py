@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode import nn
 from dualmode.core import sharding
-from dualmode.core.tensor import Tensor
+from dualmode.core.tensor import Parameter, Tensor
 from dualmode.distributed import topology
+from dualmode.distributed.groups import Group
 from dualmode.distributed.mesh import Replicate, Shard, layout_for
 from dualmode.distributed.sharded_tensors import shard_state
 from dualmode.nn import functional as F
+from dualmode.nn.initializer import Initializer
+from dualmode.nn.param_attr import ParamAttr
+
+_WeightAttr = ParamAttr | Initializer | str | None
 
 
-def _divide(parameter: Any, axis: int) -> None:
+def _divide(parameter: Parameter | None, axis: int) -> None:
     if parameter is not None and topology.current and topology.current[0].get_model_parallel_world_size() > 1:
         mesh = topology.current[0].stage_mesh
         shard_state(parameter, layout_for(parameter.shape, mesh, [Replicate(), Replicate(), Shard(axis)]))
@@ -27,11 +30,11 @@ class ColumnParallelLinear(nn.Linear):
         self,
         in_features: int,
         out_features: int,
-        weight_attr: Any = None,
+        weight_attr: _WeightAttr = None,
         has_bias: bool | None = None,
         gather_output: bool = True,
         fuse_matmul_bias: bool = False,
-        mp_group: Any = None,
+        mp_group: Group | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(in_features, out_features, weight_attr, None if has_bias else False, name)
@@ -47,11 +50,11 @@ class RowParallelLinear(nn.Linear):
         self,
         in_features: int,
         out_features: int,
-        weight_attr: Any = None,
+        weight_attr: _WeightAttr = None,
         has_bias: bool = True,
         input_is_parallel: bool = False,
         fuse_matmul_bias: bool = False,
-        mp_group: Any = None,
+        mp_group: Group | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(in_features, out_features, weight_attr, None if has_bias else False, name)
@@ -66,8 +69,8 @@ class VocabParallelEmbedding(nn.Embedding):
         self,
         num_embeddings: int,
         embedding_dim: int,
-        weight_attr: Any = None,
-        mp_group: Any = None,
+        weight_attr: _WeightAttr = None,
+        mp_group: Group | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(num_embeddings, embedding_dim, weight_attr=weight_attr, name=name)
@@ -77,7 +80,7 @@ class VocabParallelEmbedding(nn.Embedding):
 class ParallelCrossEntropy(nn.Layer):
     """Each row's softmax cross entropy, with a last axis of size 1, from scores that may be divided by class."""
 
-    def __init__(self, mp_group: Any = None, name: str | None = None, ignore_index: int = -100) -> None:
+    def __init__(self, mp_group: Group | None = None, name: str | None = None, ignore_index: int = -100) -> None:
         super().__init__()
         self.ignore_index = ignore_index
 

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,14 +16,21 @@ from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
 from dualmode.distributed.recomputing import recompute
 from dualmode.distributed.sharded_tensors import shard_layer
+from dualmode.distributed.topology import HybridCommunicateGroup
 from dualmode.foundation import nests
 from dualmode.nn import Layer, LayerDict
+
+if TYPE_CHECKING:
+    from dualmode.amp.grad_scaler import GradScaler
+    from dualmode.distributed.fleet import DistributedStrategy
+    from dualmode.optimizer.lr.scheduler import LRScheduler
+    from dualmode.optimizer.optimizer import Optimizer
 
 
 class LayerDesc:
     """A layer's class and arguments, from which it is built on its stage."""
 
-    def __init__(self, layer_func: Callable[..., Layer], *inputs: Any, **kwargs: Any) -> None:
+    def __init__(self, layer_func: Callable[..., Layer], *inputs: object, **kwargs: object) -> None:
         self.layer_func, self.inputs, self.kwargs = layer_func, inputs, kwargs
 
     def build_layer(self) -> Layer:
@@ -37,16 +44,16 @@ class SharedLayerDesc(LayerDesc):
         self,
         key: str,
         layer_func: Callable[..., Layer],
-        forward_func: Callable[..., Any] | None = None,
-        shared_weight_attr: Any = "weight",
-        *inputs: Any,
-        **kwargs: Any,
+        forward_func: Callable[..., object] | None = None,
+        shared_weight_attr: str | Sequence[str] = "weight",
+        *inputs: object,
+        **kwargs: object,
     ) -> None:
         super().__init__(layer_func, *inputs, **kwargs)
         self.layer_name, self.forward_func, self.shared_weight_attr = key, forward_func, shared_weight_attr
 
 
-def _boundaries(entries: Sequence[Any], stages: int, method: str | Sequence[int]) -> list[int]:
+def _boundaries(entries: Sequence[object], stages: int, method: str | Sequence[int]) -> list[int]:
     """Where each stage starts, and then the end."""
     if not isinstance(method, str):
         starts = [*method][:stages]
@@ -71,13 +78,13 @@ class PipelineLayer(Layer):
 
     def __init__(
         self,
-        layers: Sequence[Any],
+        layers: Sequence[LayerDesc | Callable[..., object]],
         num_stages: int | None = None,
-        topology: Any = None,
+        topology: HybridCommunicateGroup | None = None,
         loss_fn: Callable[..., Tensor] | None = None,
         seg_method: str | Sequence[int] = "uniform",
         recompute_interval: int = 0,
-        recompute_ctx: Any = None,
+        recompute_ctx: object = None,
         num_virtual_pipeline_stages: int | None = None,
     ) -> None:
         super().__init__()
@@ -87,12 +94,12 @@ class PipelineLayer(Layer):
         chunks = self._num_stages * (num_virtual_pipeline_stages or 1)
         self.segment_parts = _boundaries(layers, chunks, seg_method)
         self.shared_layers = LayerDict()
-        self.run_function: list[Callable[..., Any]] = []
+        self.run_function: list[Callable[..., object]] = []
         for index, entry in enumerate(layers):
             with group.in_stage(self.get_stage_from_index(index)):
                 self.run_function.append(self._function_for(index, entry))
 
-    def _function_for(self, index: int, entry: Any) -> Callable[..., Any]:
+    def _function_for(self, index: int, entry: LayerDesc | Callable[..., object]) -> Callable[..., object]:
         if isinstance(entry, SharedLayerDesc):
             if entry.layer_name not in self.shared_layers:
                 self.shared_layers[entry.layer_name] = self._placed(entry.build_layer())
@@ -108,7 +115,7 @@ class PipelineLayer(Layer):
         """The stage that holds a layer."""
         return (int(np.searchsorted(self.segment_parts, layer_idx, "right")) - 1) % self._num_stages
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: object) -> Any:
         is_placed = self._group.uses_mesh and state.mode is Mode.eager
         for chunk, (start, stop) in enumerate(itertools.pairwise(self.segment_parts)):
             if is_placed:
@@ -121,13 +128,13 @@ class PipelineLayer(Layer):
         return input
 
 
-def _chained(functions: Sequence[Callable[..., Any]], value: Any) -> Any:
+def _chained(functions: Sequence[Callable[..., object]], value: object) -> object:
     for function in functions:
         value = function(value)
     return value
 
 
-def _group_for(stages: int | None, given: Any) -> topology.HybridCommunicateGroup:
+def _group_for(stages: int | None, given: HybridCommunicateGroup | None) -> topology.HybridCommunicateGroup:
     group = given or (topology.current[0] if topology.current else None)
     if group is None or (stages not in (None, group.get_pipe_parallel_world_size()) and group.nranks == 1):
         return topology.HybridCommunicateGroup({"dp_degree": 1, "pp_degree": stages or 1})
@@ -139,15 +146,15 @@ def _group_for(stages: int | None, given: Any) -> topology.HybridCommunicateGrou
 class PipelineParallel(Layer):
     """Trains a PipelineLayer on `accumulate_steps` parts of each batch, with the result of the whole batch."""
 
-    def __init__(self, layers: PipelineLayer, hcg: Any, strategy: Any) -> None:
+    def __init__(self, layers: PipelineLayer, hcg: object, strategy: DistributedStrategy) -> None:
         super().__init__()
         configs: Mapping[str, Any] = strategy.pipeline_configs
         self._layers, self.accumulate_steps = layers, configs.get("accumulate_steps", 1)
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: object) -> Any:
         return self._layers(input)
 
-    def _micro_batches(self, data: Any) -> Iterator[Any]:
+    def _micro_batches(self, data: object) -> Iterator[Sequence[object]]:
         count = self.accumulate_steps
         if isinstance(data, Iterator):
             return itertools.islice(data, count)
@@ -162,12 +169,12 @@ class PipelineParallel(Layer):
         parts = [[None] * count if each is None else T.split(each, count) for each in leaves]
         return (nests.refill(data, list(part)) for part in zip(*parts, strict=True))
 
-    def _loss(self, inputs: Any, labels: Any) -> Tensor:
+    def _loss(self, inputs: object, labels: object) -> Tensor:
         if self._layers._loss_fn is None:
             raise ValueError("The PipelineLayer has no loss_fn. Give it one that takes the output and the labels.")
         return self._layers._loss_fn(self._layers(inputs), labels) / self.accumulate_steps
 
-    def forward_backward_pipeline(self, data: Any, scaler: Any = None) -> Tensor:
+    def forward_backward_pipeline(self, data: object, scaler: GradScaler | None = None) -> Tensor:
         """Add the gradients of `[inputs, labels]` to the parameters', and give the mean loss."""
         losses = []
         for inputs, labels in self._micro_batches(data):
@@ -177,7 +184,13 @@ class PipelineParallel(Layer):
             state.mode.flush()
         return T.add_n(losses)
 
-    def train_batch(self, data: Any, optimizer: Any, lr_scheduler: Any = None, scaler: Any = None) -> Tensor:
+    def train_batch(
+        self,
+        data: object,
+        optimizer: Optimizer,
+        lr_scheduler: LRScheduler | None = None,
+        scaler: GradScaler | None = None,
+    ) -> Tensor:
         """One step on `[inputs, labels]`. It clears the gradients, and gives the mean loss."""
         self.train()
         loss = self.forward_backward_pipeline(data, scaler)
@@ -191,15 +204,15 @@ class PipelineParallel(Layer):
             lr_scheduler.step()
         return loss
 
-    def eval_batch(self, data: Any, compute_loss: bool = False) -> Any:
+    def eval_batch(self, data: object, compute_loss: bool = False) -> Any:
         """The mean loss on `[inputs, labels]`, or else the output for each micro-batch."""
         self.eval()
         with using(grad_enabled=False):
             parts = self._micro_batches(data)
             return T.add_n([self._loss(*each) for each in parts]) if compute_loss else [self(each[0]) for each in parts]
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(*args, **kwargs)

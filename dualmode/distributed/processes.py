@@ -14,7 +14,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 _GRACE_SECONDS = 5
 
@@ -122,8 +121,8 @@ def visible_gpus() -> list[str]:
 
 
 def spawn(
-    func: Callable[..., Any],
-    args: Sequence[Any] = (),
+    func: Callable[..., object],
+    args: Sequence[object] = (),
     nprocs: int = -1,
     join: bool = True,
     daemon: bool = False,

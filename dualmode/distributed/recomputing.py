@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from dualmode.core.context import state
 
+_Result = TypeVar("_Result")
+
 
 def recompute(
-    function: Callable[..., Any], *args: Any, use_reentrant: bool = True, preserve_rng_state: bool = True, **kwargs: Any
-) -> Any:
+    function: Callable[..., _Result],
+    *args: object,
+    use_reentrant: bool = True,
+    preserve_rng_state: bool = True,
+    **kwargs: object,
+) -> _Result:
     """`function(*args, **kwargs)`, whose intermediate results are computed again for the backward pass, and not kept.
 
     Python runs once. The ops run twice, with the same random draws.
@@ -37,12 +43,12 @@ def recompute(
         return (function if state.convert is None else state.convert(function))(*args, **kwargs)
 
 
-def recompute_sequential(ctx: Mapping[str, Any], functions: Iterable[Callable[..., Any]], *args: Any) -> Any:
+def recompute_sequential(ctx: Mapping[str, Any], functions: Iterable[Callable[..., object]], *args: object) -> Any:
     """Apply layers in order, in `ctx["segments"]` equal parts, all but the last of which are recomputed."""
     layers, count = list(functions), ctx.get("segments", 1)
     size, (value,) = max(len(layers) // count, 1), args
 
-    def run(start: int, stop: int | None, value: Any) -> Any:
+    def run(start: int, stop: int | None, value: object) -> object:
         return functools.reduce(lambda value, layer: layer(value), layers[start:stop], value)
 
     for start in range(0, size * (count - 1), size):

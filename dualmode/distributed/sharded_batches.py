@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from dualmode.core import sharding
 from dualmode.core.backward import linked
 from dualmode.core.context import Mode, state, using
-from dualmode.core.tensor import Tensor, wrap
+from dualmode.core.tensor import Parameter, Tensor, wrap
 from dualmode.core.value import Value
 from dualmode.distributed.collective import from_trainer
 from dualmode.distributed.groups import ranks_of
@@ -94,7 +94,7 @@ class OnMesh(Layer):
         super().__init__()
         self._layers, self._rows = layers, rows
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> Any:
         if state.mode is not Mode.eager:
             return self._layers(*inputs, **kwargs)
         rows = self._rows
@@ -105,25 +105,31 @@ class OnMesh(Layer):
         count = next(len(each) for each in nests.leaves((inputs, kwargs)) if isinstance(each, Tensor) and each.ndim)
         return _map_tensors(lambda each: rows.own(each, bool(each.ndim) and len(each) % count == 0), outputs)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(*args, **kwargs)
 
     set_dict = load_dict = set_state_dict
 
-    def get_all_parameters(self, convert2cpu: bool = False) -> list[Any]:
+    def get_all_parameters(self, convert2cpu: bool = False) -> list[Parameter]:
         """The parameters, which always have their whole shapes."""
         return self.parameters()
 
 
-def _map_tensors(function: Any, nest: Any) -> Any:
+def _map_tensors(function: Callable[[Tensor], Tensor], nest: object) -> Any:
     return nests.map_leaves(lambda leaf: function(leaf) if isinstance(leaf, Tensor) else leaf, nest)
 
 
+class _Loader(Protocol):
+    def __iter__(self) -> Iterator[object]: ...
+
+    def __len__(self) -> int: ...
+
+
 class _ShardedLoader:
-    def __init__(self, loader: Any, places: Sequence[Rows], keys: Sequence[str] | None, is_split: bool) -> None:
+    def __init__(self, loader: _Loader, places: Sequence[Rows], keys: Sequence[str] | None, is_split: bool) -> None:
         self._loader, self._places, self._keys, self._is_split = loader, places, keys, is_split
 
     def __len__(self) -> int:
@@ -139,7 +145,7 @@ class _ShardedLoader:
 
     __call__ = __iter__
 
-    def _placed(self, fields: Sequence[Any]) -> list[Any]:
+    def _placed(self, fields: Sequence[object]) -> list[object]:
         if len(self._places) not in (1, len(fields)):
             raise ValueError(
                 f"A batch has {len(fields)} fields, for {len(self._places)} meshes. Give one, or one each."
@@ -159,13 +165,13 @@ class _ShardedLoader:
 
 
 def shard_dataloader(
-    dataloader: Any,
+    dataloader: _Loader,
     meshes: ProcessMesh | Sequence[ProcessMesh],
     input_keys: Sequence[str] | None = None,
-    shard_dims: Any = None,
+    shard_dims: int | str | Sequence[int | str | None] | None = None,
     is_dataset_splitted: bool = False,
-    dense_tensor_idx: Any = None,
-) -> Any:
+    dense_tensor_idx: object = None,
+) -> _ShardedLoader:
     """A loader whose batches are on a mesh, with their rows dealt out over its axis `shard_dims`, or replicated.
 
     Lists give a mesh and an axis for each field, or for each of `input_keys`. With `is_dataset_splitted`, each

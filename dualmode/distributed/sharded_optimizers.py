@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from dualmode.core import sharding
 from dualmode.core.tensor import Tensor
@@ -13,6 +13,10 @@ from dualmode.distributed.fleet_utils import obtain_optimizer_parameters_list
 from dualmode.distributed.mesh import ProcessMesh, get_mesh, layout_for, process_mesh_of
 from dualmode.distributed.sharded_tensors import shard_state
 from dualmode.foundation.meshes import Layout
+from dualmode.optimizer.optimizer import Optimizer
+
+_Optimizer = TypeVar("_Optimizer", bound=Optimizer)
+_Scaler = TypeVar("_Scaler")
 
 __all__ = ["ShardingStage1", "ShardingStage2", "ShardingStage3", "shard_optimizer", "shard_scaler"]
 
@@ -71,10 +75,10 @@ class ShardingStage3(ShardingStage1):
 
 
 def shard_optimizer(
-    optimizer: Any,
+    optimizer: _Optimizer,
     shard_fn: ShardingStage1 | Callable[[str, Tensor, Tensor], Tensor] | None = None,
     gradient_accumulation_steps: int = 1,
-) -> Any:
+) -> _Optimizer:
     """The optimizer, whose state is placed as its parameters are, and then as `shard_fn` says.
 
     That is a ShardingStage, or `shard_fn(name, parameter, state)`, which returns the state sharded.
@@ -96,6 +100,6 @@ def _place_by_function(shard_fn: Callable[[str, Tensor, Tensor], Tensor], parame
         sharding.shard_in_place(slot, layout)
 
 
-def shard_scaler(scaler: Any) -> Any:
+def shard_scaler(scaler: _Scaler) -> _Scaler:
     """The `GradScaler` itself, which looks at the whole of each gradient."""
     return scaler

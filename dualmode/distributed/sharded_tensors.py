@@ -10,12 +10,15 @@ import numpy as np
 
 from dualmode import tensor as T
 from dualmode.core import sharding
+from dualmode.core.annotations import TensorLike
 from dualmode.core.backward import linked
 from dualmode.core.context import Mode, state
 from dualmode.core.tensor import Parameter, Tensor, snapshot
 from dualmode.distributed.groups import ranks_of
 from dualmode.distributed.mesh import Placement, ProcessMesh, layout_for, placements_of, process_mesh_of
 from dualmode.distributed.parallel import copy_from_first
+from dualmode.foundation.annotations import PlaceLike
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.meshes import Layout
 from dualmode.nn import Layer
 from dualmode.tensor.binding import bind
@@ -33,11 +36,11 @@ def shard_state(tensor: Tensor, layout: Layout) -> None:
 
 
 def shard_tensor(
-    data: Any,
+    data: TensorLike,
     mesh: ProcessMesh,
     placements: Sequence[Placement],
-    dtype: Any = None,
-    place: Any = None,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
     stop_gradient: bool | None = None,
 ) -> Tensor:
     """`data`, spread over `mesh` with one placement for each of its axes. Every trainer passes the whole of it.
@@ -59,7 +62,7 @@ def shard_tensor(
 
 
 def dtensor_from_fn(
-    fn: Callable[..., Tensor], mesh: ProcessMesh, placements: Sequence[Placement], *args: Any, **kwargs: Any
+    fn: Callable[..., Tensor], mesh: ProcessMesh, placements: Sequence[Placement], *args: object, **kwargs: object
 ) -> Tensor:
     """`fn(*args, **kwargs)`, sharded."""
     return shard_tensor(fn(*args, **kwargs), mesh, placements)
@@ -83,8 +86,8 @@ def shard_layer(
     layer: Layer,
     process_mesh: ProcessMesh,
     shard_fn: Callable[[str, Layer, ProcessMesh], None] | None = None,
-    input_fn: Callable[[Any, ProcessMesh], Any] | None = None,
-    output_fn: Callable[[Any, ProcessMesh], Any] | None = None,
+    input_fn: Callable[[Any, ProcessMesh], object] | None = None,
+    output_fn: Callable[[Any, ProcessMesh], object] | None = None,
 ) -> Layer:
     """Call `shard_fn(name, sublayer, mesh)` for each sublayer, and replicate the state that it leaves alone.
 
@@ -103,7 +106,7 @@ def shard_layer(
     return layer
 
 
-def _as_inputs(given: Any) -> Any:
+def _as_inputs(given: object) -> object:
     return tuple(given) if isinstance(given, list) else given
 
 

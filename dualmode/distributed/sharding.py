@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,19 @@ from dualmode.core.context import Mode
 from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
 from dualmode.distributed.collective import barrier
-from dualmode.distributed.groups import get_rank
+from dualmode.distributed.groups import Group, get_rank
 from dualmode.distributed.mesh import ProcessMesh, all_devices, target_of
 from dualmode.distributed.sharded_batches import OnMesh, Rows
 from dualmode.distributed.sharded_optimizers import ShardingStage1, ShardingStage2, ShardingStage3, shard_optimizer
 from dualmode.distributed.sharded_tensors import shard_layer
 from dualmode.foundation import nests
 from dualmode.nn import Layer
+from dualmode.optimizer.optimizer import Optimizer
+
+if TYPE_CHECKING:
+    from dualmode.amp.grad_scaler import GradScaler
+
+_Optimizer = TypeVar("_Optimizer", bound=Optimizer)
 
 __all__ = ["group_sharded_parallel", "save_group_sharded_model"]
 
@@ -26,18 +32,18 @@ _LEVELS = {"os": ShardingStage1, "os_g": ShardingStage2, "p_g_os": ShardingStage
 
 def group_sharded_parallel(
     model: Layer,
-    optimizer: Any,
+    optimizer: _Optimizer,
     level: str,
-    scaler: Any = None,
-    group: Any = None,
+    scaler: GradScaler | None = None,
+    group: Group | None = None,
     offload: bool = False,
     sync_buffers: bool = False,
     buffer_max_size: int = 2**23,
     segment_size: int = 2**20,
     sync_comm: bool = False,
-    dp_group: Any = None,
-    exclude_layer: Any = None,
-) -> tuple[Layer, Any, Any]:
+    dp_group: Group | None = None,
+    exclude_layer: object = None,
+) -> tuple[Layer, _Optimizer, GradScaler | None]:
     """The model, the optimizer and the scaler, with state divided over all devices, or over fleet's `sharding_degree`.
 
     `level` is "os" for the optimizer's state, "os_g" for the gradients too, or "p_g_os" for the parameters too.
@@ -56,7 +62,7 @@ def group_sharded_parallel(
     return OnMesh(model, rows), shard_optimizer(optimizer, _LEVELS[level](axis)), scaler
 
 
-def save_group_sharded_model(model: Layer, output: str, optimizer: Any = None) -> None:
+def save_group_sharded_model(model: Layer, output: str, optimizer: Optimizer | None = None) -> None:
     """Write whole, ordinary checkpoints to `output/model.pdmodel` and `output/model.pdopt`. Every trainer calls it."""
     from dualmode.compat.checkpoints import save
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from dualmode.core.tensor import Tensor, snapshot
 __all__ = ["RNGStatesTracker", "get_rng_state_tracker"]
 
 
-def _held(position: Any) -> Tensor:
+def _held(position: Sequence[int] | np.ndarray) -> Tensor:
     with eagerly():
         return state.mode.constant(np.array(position, np.int64).reshape(2))
 
@@ -43,7 +42,7 @@ class RNGStatesTracker:
         """Each stream's position, for a checkpoint."""
         return {name: [position.numpy()] for name, position in self.states_.items()}
 
-    def set_states_tracker(self, states: Mapping[str, Any]) -> None:
+    def set_states_tracker(self, states: Mapping[str, Sequence[np.ndarray]]) -> None:
         """Go back to the positions from `get_states_tracker`."""
         self.states_ = {name: _held(position) for name, (position,) in states.items()}
 

@@ -5,23 +5,24 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from dualmode.core.context import state as thread
-from dualmode.core.value import Value
+from dualmode.core.value import Contents, EagerValue, Value
 from dualmode.foundation import flags
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.interrupts import Uninterrupted
 from dualmode.foundation.sites import Site, user_site
-from dualmode.ir.graph import Aval, Literal
+from dualmode.ir.graph import Aval, Literal, Var
 from dualmode.runtime import costs
 from dualmode.runtime.calls import Call, Work
 from dualmode.runtime.executable import Urgency, executable_for
-from dualmode.runtime.steps import Failure, Runner, Step, Wanted
+from dualmode.runtime.steps import Failure, Given, Runner, Step, Wanted
 
 MAX_STEPS = 4096
 MAX_HOST_BYTES = 2**28
@@ -37,7 +38,7 @@ class Batch:
         self.lock = threading.RLock()
         self.owner = threading.get_ident()
         self.steps: list[Step] = []
-        self.inputs: dict[Any, int] = {}
+        self.inputs: dict[EagerValue, int] = {}
         self.results: list[Value] = []
         self.slot_count = 0
         self.sites: dict[int, Site] = {}
@@ -55,7 +56,7 @@ class Batch:
         #: Once the ops have been started without waiting: waits for their checks, and binds the other results.
         self.unchecked: Callable[[], Exception | None] | None = None
 
-    def append(self, call: Call, values: Sequence[Any], site: Site | None) -> list[Value] | None:
+    def append(self, call: Call, values: Sequence[EagerValue], site: Site | None) -> list[Value] | None:
         """The call's promised results. None if this batch is closed, or an input is pending in another."""
         with self.lock:
             if not self.is_open:
@@ -91,7 +92,7 @@ class Batch:
                 self.is_full = True
             return results
 
-    def slots_of(self, values: Sequence[Any]) -> list[int | None] | None:
+    def slots_of(self, values: Sequence[EagerValue]) -> list[int | None] | None:
         """Where steps find these values. None as for `append`."""
         with self.lock:
             if not self.is_open:
@@ -116,7 +117,7 @@ class Batch:
             self.slot_count = end
             return results
 
-    def _admit(self, value: Any) -> int | None:
+    def _admit(self, value: Contents) -> int | None:
         if type(value) is Value:
             if value.batch is not None:
                 return None
@@ -135,7 +136,7 @@ class Batch:
             self.host_bytes += value.array.nbytes
             self.is_full |= self.host_bytes >= MAX_HOST_BYTES
 
-    def note_replacement(self, new: Value, old: Any) -> None:
+    def note_replacement(self, new: Value, old: object) -> None:
         """`new` is about to replace `old` as state, and must fall back to it if anything in the batch faults."""
         with self.lock:
             if not self.is_open or type(old) is not Value or old.aval is not new.aval or old.fault or old is new:
@@ -213,7 +214,12 @@ class Batch:
             return None
 
     def _conclude(
-        self, steps: list[Step], live: dict[int, Value], arrays: Any, failures: dict[int, Failure], wanted: Wanted
+        self,
+        steps: list[Step],
+        live: dict[int, Value],
+        arrays: Mapping[int, AnyArray],
+        failures: dict[int, Failure],
+        wanted: Wanted,
     ) -> Exception | None:
         errors = {step: failure.error(self.sites.get(step)) for step, failure in failures.items()}
         self._bind(live, arrays, self._poisoned(steps, errors, wanted) if errors else {}, is_shared=bool(errors))
@@ -224,7 +230,7 @@ class Batch:
             return Urgency.AT_ONCE
         return Urgency.HIGH if is_program and self.urgency is not Urgency.LOW else self.urgency
 
-    def _transfer(self, runner: Runner, operands: list[Any], owners: Sequence[Any]) -> None:
+    def _transfer(self, runner: Runner, operands: list[Given], owners: Sequence[Any]) -> None:
         """Give XLA its own copy of what it reads again and again, in place of one on every call."""
         for position in self.reread:
             if position in runner.on_device and owners[position] and (value := owners[position]()) is not None:
@@ -233,7 +239,7 @@ class Batch:
                 put = jax.device_put if value.target is None else value.target.put
                 value.array = operands[position] = put(value.array)
 
-    def _poisoned(self, steps: list[Step], errors: dict[int, Any], wanted: Wanted) -> dict[int, Exception]:
+    def _poisoned(self, steps: list[Step], errors: dict[int, Exception], wanted: Wanted) -> dict[int, Exception]:
         """The results that depend on a failed check. State is not among them, as it has kept its earlier value."""
         poisoned: dict[int, Exception] = {}
         for index, (call, slots, first) in enumerate(steps):
@@ -245,7 +251,9 @@ class Batch:
                 poisoned.pop(new, None)
         return poisoned
 
-    def _bind(self, live: dict[int, Value], arrays: Any, poisoned: dict[int, Exception], is_shared: bool) -> None:
+    def _bind(
+        self, live: dict[int, Value], arrays: Mapping[int, AnyArray], poisoned: dict[int, Exception], is_shared: bool
+    ) -> None:
         if flags.values["FLAGS_op_by_op"]:  # NumPy's rounding depends on layout, which a checkpoint does not keep
             arrays = {
                 at: np.asarray(each, order="C") if type(each) is np.ndarray else each for at, each in arrays.items()
@@ -256,7 +264,7 @@ class Batch:
         self.steps, self.sealed = [], None
 
 
-def stale_variable(var: Any) -> CaptureError:
+def stale_variable(var: Var) -> CaptureError:
     return CaptureError(
         f"{user_site()}: {var.name} is a variable of a Program or of a finished capture, and has no value here. "
         "Fetch it with Executor.run, or return it from the captured function."

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 from dualmode.core.context import ThreadState, state
 from dualmode.core.tensor import Tensor
+from dualmode.core.value import EagerValue
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.sites import Site, user_site
 from dualmode.ir.graph import Attrs, Literal
 from dualmode.ops.registry import Op
 
 #: A gradient op has its forward op's inputs, and so finds that op's line.
-_sites: BoundedCache[Any, Site] = BoundedCache(100_000)
+_sites: BoundedCache[Hashable, Site] = BoundedCache(100_000)
 
 
-def _any(test: Any, values: Sequence[Any]) -> bool:
+def _any(test: Callable[[np.ndarray], np.ndarray], values: Sequence[EagerValue]) -> bool:
     arrays = (value.array if type(value) is Literal else value.resolved() for value in values if value.aval.inexact)
     return any(test(np.asarray(array)).any() for array in arrays)
 
 
-def _check(op: Op, attrs: Attrs, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+def _check(op: Op, attrs: Attrs, inputs: Sequence[EagerValue], outputs: Sequence[Tensor]) -> None:
     what, site = op.name, state.site or user_site()
     if op.is_gradient:
         name, seeds = dict(attrs)["op"], len(dict(attrs)["outs"])

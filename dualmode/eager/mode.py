@@ -6,7 +6,7 @@ import atexit
 import contextlib
 import copy
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from dualmode.core.sharding import laid_out
 from dualmode.core.symbolic import as_symbolic
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap, wrap_results
-from dualmode.core.value import Value
+from dualmode.core.value import Contents, EagerValue, Value
 from dualmode.eager import finite_check, repeated_walks
 from dualmode.eager.batch import Batch, stale_variable
 from dualmode.eager.recomputation import Stretch
@@ -49,10 +49,10 @@ _new = object.__new__
 
 
 class EagerMode(Mode):
-    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+    def apply(self, op: Op, inputs: Sequence[Tensor], attrs: dict[str, object]) -> list[Tensor]:
         # This is the hot path of every eager op: one dictionary lookup, and no call into JAX.
         # A function call costs a twentieth of the whole, so the common case is written out here.
-        edges: list[Any] = []
+        edges: list[Edge | None] = []
         values, key, is_tracked = [], [op], False
         for tensor in inputs:
             if tensor._view is not None:
@@ -104,7 +104,7 @@ class EagerMode(Mode):
             state.observer(op, call.attrs, values, outputs)
         return outputs
 
-    def stages(self, call: Call, values: Sequence[Any] = ()) -> bool:
+    def stages(self, call: Call, values: Sequence[EagerValue] = ()) -> bool:
         """Whether an op with blocks is one deferred step now. If not, the host drives it."""
         if _flags["FLAGS_op_by_op"] or state.observer or call.needs_host or xla.is_lost:
             return False
@@ -135,20 +135,20 @@ class EagerMode(Mode):
         call.note_driven(before, work)
         return outputs
 
-    def _find_call(self, op: Op, values: Sequence[Any], attrs: dict[str, Any]) -> Call:
+    def _find_call(self, op: Op, values: Sequence[EagerValue], attrs: dict[str, object]) -> Call:
         for value in values:
             if isinstance(value, Var):
                 raise stale_variable(value)
         return find_call(op, [value.aval for value in values], map_attrs(self._attribute, tuple(attrs.items())))
 
-    def _attribute(self, leaf: Any) -> Any:
+    def _attribute(self, leaf: object) -> object:
         if (symbolic := as_symbolic(leaf)) is not None:
             leaf = symbolic._tensor()
         if isinstance(leaf, Tensor):
             return as_attr(self.read(leaf))
         return leaf.item() if isinstance(leaf, np.generic) else leaf
 
-    def _defer(self, call: Call, values: Sequence[Any]) -> list[Value]:
+    def _defer(self, call: Call, values: Sequence[EagerValue]) -> list[Value]:
         site = (state.site or user_site()) if call.op.check or call.has_blocks else None
         if call.runs_alone:
             self.flush()
@@ -175,7 +175,7 @@ class EagerMode(Mode):
             self.flush()
         return results
 
-    def _compute_on_host(self, call: Call, values: Sequence[Any]) -> list[Value] | None:
+    def _compute_on_host(self, call: Call, values: Sequence[EagerValue]) -> list[Value] | None:
         op, arrays = call.op, None
         if call.needs_host:
             operands = [value.aval if op.reads_shapes_only else _host_array(value) for value in values]
@@ -271,7 +271,7 @@ class EagerMode(Mode):
         handle._value = _on_host(np.zeros(aval.shape, aval.dtype))
         return handle
 
-    def setup(self) -> contextlib.AbstractContextManager[Any]:
+    def setup(self) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
 
     @contextlib.contextmanager
@@ -286,14 +286,16 @@ class EagerMode(Mode):
     def live(self, fetch: Callable[[], np.ndarray]) -> Tensor:
         return self.constant(fetch())
 
-    def parameter_gradients(self, loss: Tensor | None, parameters: Any, excluded: Any) -> list[tuple[Tensor, Tensor]]:
+    def parameter_gradients(
+        self, loss: Tensor | None, parameters: Sequence[Tensor] | None, excluded: Iterable[Tensor | str] | None
+    ) -> list[tuple[Tensor, Tensor]]:
         skipped = {each if isinstance(each, str) else each.name for each in excluded or ()}
         trainable = [each for each in parameters or () if getattr(each, "trainable", not each._stop)]
         pairs = [(each, gradient_of(each)) for each in trainable if each.name not in skipped]
         return [(parameter, gradient) for parameter, gradient in pairs if gradient is not None]
 
 
-def _on_host(array: np.ndarray, sources: Sequence[Any] = ()) -> Value:
+def _on_host(array: np.ndarray, sources: Sequence[EagerValue] = ()) -> Value:
     """It is copied to its device when an op first uses it."""
     value = Value.of(array)
     if choice.is_in_use:
@@ -301,18 +303,18 @@ def _on_host(array: np.ndarray, sources: Sequence[Any] = ()) -> Value:
     return value
 
 
-def _forget_compiled_code(setting: Any) -> None:
+def _forget_compiled_code(setting: object) -> None:
     Mode.eager.flush()
     forget_calls()
     repeated_walks.walks.clear()
 
 
-def _forget_gpu_code(setting: Any) -> None:
+def _forget_gpu_code(setting: object) -> None:
     if xla.is_started and not xla.is_lost and platform_of(None) == "gpu":
         _forget_compiled_code(setting)
 
 
-def _host_array(value: Any) -> np.ndarray:
+def _host_array(value: Contents) -> np.ndarray:
     if isinstance(value, Var):
         raise stale_variable(value)
     return np.asarray(value.array if type(value) is Literal else gathered(value.resolved()), order="C")

@@ -11,13 +11,13 @@ from typing import Any
 from dualmode.core.context import state, using
 from dualmode.core.tape import Edge, Recomputed
 from dualmode.core.tensor import Tensor, wrap
-from dualmode.core.value import Value
+from dualmode.core.value import Contents, Value
 from dualmode.ir.graph import Attrs
 from dualmode.ops.barriers import after
 from dualmode.ops.registry import Op
 
 #: A value from outside the stretch, or the number of one of its results.
-_Source = Any
+_Source = Contents | int
 _Call = tuple[Op, Attrs, Sequence[Edge | None], Sequence[Value]]
 
 
@@ -26,12 +26,12 @@ class Stretch:
         self.calls: list[tuple[Op, Attrs, list[_Source]]] = []
         self.result_count = 0
         #: The numbers of the results, until the forward pass leaves the stretch.
-        self.numbers: dict[Value, int] = {}
+        self.numbers: dict[Contents, int] = {}
         #: What came from outside and is not a parameter.
         self.entered: dict[Value, None] = {}
         self.again: dict[_Source, Any] | None = None
 
-    def keep(self, values: Sequence[Any], call: _Call | None = None) -> Recomputed | Sequence[Any]:
+    def keep(self, values: Sequence[Contents], call: _Call | None = None) -> Recomputed | Sequence[Contents]:
         """What the tape holds in place of an op's inputs. What a PyLayer saves stays as it is."""
         if call is None:
             return values
@@ -66,9 +66,9 @@ class _Inputs(Recomputed):
     def __init__(self, stretch: Stretch, sources: list[_Source]) -> None:
         self.stretch, self.sources = stretch, sources
 
-    def values(self, cotangent: Tensor) -> list[Any]:
+    def values(self, cotangent: Tensor) -> list[Contents]:
         if self.stretch.numbers:  # a gradient is being taken inside the stretch, whose results are still held
-            held = {number: value for value, number in self.stretch.numbers.items()}
+            held: dict[_Source, Any] = {number: value for value, number in self.stretch.numbers.items()}
             return [held.get(each, each) for each in self.sources]
         again = self.stretch.replayed(cotangent)
         return [again.get(each, each) for each in self.sources]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from dualmode.core.tape import Edge, Record
 from dualmode.core.tensor import Tensor, wrap
+from dualmode.core.value import EagerValue
 from dualmode.eager.batch import Batch
 from dualmode.foundation.caches import BoundedCache
 from dualmode.ir.graph import Aval
@@ -25,7 +26,7 @@ _op, _attrs, _order, _values, _edges, _aval = map(
 class _Tape(NamedTuple):
     #: What the walk reaches, numbered in the order of discovery. A record comes once for each of its results.
     edges: list[Edge]
-    records: list[Any]
+    records: list[Record]
     numbers: dict[Edge | None, int]
 
 
@@ -82,7 +83,7 @@ def _plain_tape(edges: list[Edge]) -> _Tape | None:
     return _Tape(edges, records, numbers)
 
 
-def _outline(tape: _Tape, seeds: Sequence[Any], batch: Batch) -> tuple[Hashable, ...] | None:
+def _outline(tape: _Tape, seeds: Sequence[EagerValue], batch: Batch) -> tuple[Hashable, ...] | None:
     """Everything that decides which steps the walk appends."""
     edges, records, numbers = tape
     values = [*seeds, *_chain(map(_values, records))]

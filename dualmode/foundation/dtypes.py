@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import ml_dtypes
 import numpy as np
+
+from dualmode.foundation.annotations import NumpyDType
 
 
 class DType:
@@ -23,7 +23,7 @@ class DType:
 
     def __init__(self, name: str) -> None:
         self._label = name
-        self._numpy: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+        self._numpy: NumpyDType = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
     @property
     def name(self) -> str:
@@ -36,11 +36,11 @@ class DType:
     def __repr__(self) -> str:
         return f"paddle.{self._label}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return public_dtype, (self._label,)
 
 
-DTypeLike = DType | str | type | np.dtype[Any]
+DTypeLike = DType | str | type | NumpyDType
 
 _NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 BY_NAME = {name: DType(name) for name in _NAMES.split()}
@@ -65,14 +65,14 @@ BOOL, INT32, INT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 =
 _FLOATS = frozenset((FLOAT16, BFLOAT16, FLOAT32, FLOAT64))
 
 # Paddle spells bfloat16 as uint16, since NumPy has no such type.
-_SPELLINGS: dict[Any, np.dtype[Any]] = {"uint16": BFLOAT16, np.dtype("uint16"): BFLOAT16}
+_SPELLINGS: dict[object, NumpyDType] = {"uint16": BFLOAT16, np.dtype("uint16"): BFLOAT16}
 for _name, _dtype in BY_NAME.items():
     _SPELLINGS.update({_name: _dtype._numpy, _dtype: _dtype._numpy, _dtype._numpy: _dtype._numpy})
 
 _default_float = FLOAT32
 
 
-def numpy_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:
+def numpy_dtype(dtype: DTypeLike | None) -> NumpyDType:
     """The NumPy type for any spelling of a dtype; None gives the default float type."""
     if dtype is None:
         return _default_float
@@ -91,16 +91,16 @@ def dtype_name(dtype: DTypeLike | None) -> str:
     return public_dtype(dtype)._label
 
 
-def is_floating(dtype: np.dtype[Any]) -> bool:
+def is_floating(dtype: NumpyDType) -> bool:
     return dtype in _FLOATS
 
 
-def is_inexact(dtype: np.dtype[Any]) -> bool:
+def is_inexact(dtype: NumpyDType) -> bool:
     """Whether values of this type can carry a gradient."""
     return dtype in _FLOATS or dtype.kind == "c"
 
 
-def is_integer(dtype: np.dtype[Any]) -> bool:
+def is_integer(dtype: NumpyDType) -> bool:
     return dtype.kind in "iu"
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from types import ModuleType
-from typing import Any
 
 
-def export_gathered(namespace: dict[str, Any], *others: str) -> None:
+def export_gathered(namespace: dict[str, object], *others: str) -> None:
     """Set `__all__` to the public names in these globals, less modules, and the `others`.
 
     An assignment would not do: type checkers take an `__all__` that they cannot read for an empty one.

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-_DEFAULTS: dict[str, Any] = {
+_DEFAULTS: dict[str, bool | str] = {
     "FLAGS_engine": "auto",
     "FLAGS_op_by_op": False,
     "FLAGS_check_nan_inf": False,
@@ -22,7 +22,7 @@ _CHOICES = {
 }
 
 #: Paddle's switches for its own kernels and allocator. Programs set them, so they are kept, but nothing reads them.
-_paddle_only: dict[str, Any] = {
+_paddle_only: dict[str, object] = {
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_call_stack_level": 1,
     "FLAGS_conv_workspace_size_limit": 512,
@@ -39,7 +39,7 @@ _paddle_only: dict[str, Any] = {
 }
 
 
-def _parse(name: str, value: Any) -> Any:
+def _parse(name: str, value: object) -> Any:
     kind = type(_DEFAULTS[name])
     if kind is bool and isinstance(value, str):
         return value.strip().lower() not in ("", "0", "false", "off", "no")
@@ -62,7 +62,7 @@ def _require_known(names: Iterable[str]) -> None:
             raise ValueError(f"dualmode has no flag {name!r}. Its flags are: {', '.join(sorted(values))}.")
 
 
-def set_flags(flags: Mapping[str, Any]) -> None:
+def set_flags(flags: Mapping[str, object]) -> None:
     """Set flags from a dict of name to value."""
     _require_known(flags)
     parsed = {name: _parse(name, value) for name, value in flags.items() if name in values}

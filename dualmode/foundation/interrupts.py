@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import signal
 import threading
-from typing import Any
+from collections.abc import Callable
+from types import FrameType
 
 #: Ctrl-C, and those by which schedulers and timers ask a job to save its work.
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGBREAK")
@@ -16,8 +17,8 @@ class Uninterrupted:
     """A context in which these signals are noted, and handled on the way out."""
 
     def __enter__(self) -> None:
-        self._handlers: dict[int, Any] = {}
-        self._noted: dict[int, Any] | None = {}
+        self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+        self._noted: dict[int, FrameType | None] | None = {}
         # Only the main thread is ever interrupted, and only by a handler written in Python.
         if threading.current_thread() is threading.main_thread():
             self._handlers = {each: own for each in _SIGNALS if callable(own := signal.getsignal(each))}
@@ -28,7 +29,7 @@ class Uninterrupted:
                 self.__exit__()
                 raise
 
-    def _note(self, number: int, frame: Any) -> None:
+    def _note(self, number: int, frame: FrameType | None) -> None:
         if self._noted is None:  # another's handler raised before this one was put back
             signal.signal(number, self._handlers[number])
             self._handlers[number](number, frame)

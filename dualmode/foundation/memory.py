@@ -11,7 +11,6 @@ import functools
 import mmap
 import os
 import platform
-from typing import Any
 
 from dualmode.foundation import flags
 
@@ -20,7 +19,7 @@ _MADV_COLLAPSE = 25
 
 
 @functools.cache
-def keep_freed_memory() -> Any:
+def keep_freed_memory() -> ctypes.CDLL | None:
     """Call before XLA starts its threads. Returns glibc if it was told, which it is not if the user has tuned it."""
     is_tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get(
         "GLIBC_TUNABLES", ""
@@ -49,7 +48,7 @@ def move_to_huge_pages(address: int, size: int) -> None:
         _advise(glibc, address, size, mmap.MADV_HUGEPAGE, _MADV_COLLAPSE)
 
 
-def _advise(glibc: Any, address: int, size: int, *advice: int) -> None:
+def _advise(glibc: ctypes.CDLL, address: int, size: int, *advice: int) -> None:
     """On the whole pages inside the block. A kernel that cannot follow the advice loses only the speed."""
     first, end = -(-address // mmap.PAGESIZE), (address + size) // mmap.PAGESIZE
     for each in advice:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.targets import Target, gathered
 
 
@@ -19,22 +20,22 @@ class MeshTarget(Target):
 
     is_sharded = True
 
-    def __init__(self, devices: Sequence[Any], shape: tuple[int, ...], names: tuple[str, ...]) -> None:
+    def __init__(self, devices: Sequence[jax.Device], shape: tuple[int, ...], names: tuple[str, ...]) -> None:
         super().__init__(devices)
         self.mesh = Mesh(np.array(devices).reshape(shape), names)
-        self.whole = NamedSharding(self.mesh, PartitionSpec())
+        self.whole: NamedSharding = NamedSharding(self.mesh, PartitionSpec())
         self.spans_processes = not self.whole.is_fully_addressable
 
-    def sharding_of(self, array: Any) -> Any:
+    def sharding_of(self, array: object) -> NamedSharding:
         """An array from elsewhere is replicated."""
         own = getattr(array, "sharding", None)
         return own if isinstance(own, NamedSharding) and own.mesh == self.mesh else self.whole
 
-    def put(self, array: Any) -> Any:
+    def put(self, array: AnyArray) -> AnyArray:
         own = self.sharding_of(array)
         return array if own is getattr(array, "sharding", None) else self.distribute(array, own)
 
-    def distribute(self, array: Any, sharding: NamedSharding) -> Any:
+    def distribute(self, array: AnyArray, sharding: NamedSharding) -> AnyArray:
         """Each process keeps its own part of an array that all of them hold."""
         if not self.spans_processes:
             return jax.device_put(array, sharding)
@@ -55,7 +56,7 @@ class Layout:
     partial: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
-    def of(cls, target: MeshTarget, array: Any) -> Layout:
+    def of(cls, target: MeshTarget, array: AnyArray) -> Layout:
         spec = [*target.sharding_of(array).spec, *[None] * array.ndim][: array.ndim]
         return cls(target, tuple((each,) if isinstance(each, str) else tuple(each or ()) for each in spec))
 
@@ -69,5 +70,5 @@ class Layout:
     def fits(self, shape: Sequence[int]) -> bool:
         return len(shape) == len(self.axes) and not any(size % self.parts(at) for at, size in enumerate(shape))
 
-    def __deepcopy__(self, memo: Any) -> Layout:
+    def __deepcopy__(self, memo: dict[int, object]) -> Layout:
         return self

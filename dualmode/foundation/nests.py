@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Any, is_leaf: Callable[[Any], bool] | None = None) -> Any:
+def map_leaves(function: Callable[[Any], Any], nest: object, is_leaf: Callable[[Any], bool] | None = None) -> Any:
     """The same containers around `function` of each leaf. Dicts are visited in their own order."""
     if not isinstance(nest, (dict, list, tuple)) or (is_leaf is not None and is_leaf(nest)):
         return function(nest)
@@ -20,18 +20,18 @@ def map_leaves(function: Callable[[Any], Any], nest: Any, is_leaf: Callable[[Any
     return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
 
 
-def leaves(nest: Any) -> list[Any]:
+def leaves(nest: object) -> list[Any]:
     found: list[Any] = []
     map_leaves(found.append, nest)
     return found
 
 
-def refill(nest: Any, new_leaves: Iterable[Any]) -> Any:
+def refill(nest: object, new_leaves: Iterable[object]) -> Any:
     remaining = iter(new_leaves)
     return map_leaves(lambda _: next(remaining), nest)
 
 
-def listed(value: Any) -> list[Any]:
+def listed(value: object) -> list[Any]:
     """For arguments that take one thing or several. None is none."""
     if value is None:
         return []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 
@@ -106,7 +105,7 @@ class CustomPlace(Place):
     """A device of another kind, by the name of its JAX platform."""
 
 
-def local_devices(kind: str | None = None) -> list[Any]:
+def local_devices(kind: str | None = None) -> list[jax.Device]:
     """This process's devices of one kind, by default of the kind that JAX prefers."""
     memory.keep_freed_memory()
     try:
@@ -148,7 +147,7 @@ def normalised(place: Place | str) -> Place:
     return CPUPlace() if place.is_cuda_pinned_place() else place
 
 
-def _device(place: Place | str) -> Any:
+def _device(place: Place | str) -> jax.Device:
     place = normalised(place)
     devices = local_devices(place._kind)
     if not 0 <= place._index < len(devices):

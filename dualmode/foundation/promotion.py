@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 
-_Type = np.dtype[Any]
 
-
-def _category(dtype: _Type) -> int:
+def _category(dtype: NumpyDType) -> int:
     return 2 if dtypes.is_floating(dtype) else {"b": 0, "i": 1, "u": 1, "c": 3}[dtype.kind]
 
 
-def promote(left: _Type, right: _Type) -> _Type:
+def promote(left: NumpyDType, right: NumpyDType) -> NumpyDType:
     """The higher category (bool, integer, float, complex) wins, and within one the wider type."""
     if left == right:
         return left
@@ -27,7 +24,7 @@ def promote(left: _Type, right: _Type) -> _Type:
     return np.promote_types(low, high)
 
 
-def promote_with_scalar(tensor: _Type, scalar: _Type) -> _Type:
+def promote_with_scalar(tensor: NumpyDType, scalar: NumpyDType) -> NumpyDType:
     """A Python number raises a tensor's category but never its width."""
     category = _category(scalar)
     if category <= _category(tensor):

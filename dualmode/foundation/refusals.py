@@ -13,7 +13,7 @@ def refused(name: str, reason: str) -> Any:
     The class has no metaclass or base of its own, so that it can be one of any class's bases.
     """
 
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError(f"{name} is not supported: {reason}")
 
     refuse.__name__ = refuse.__qualname__ = name
@@ -25,6 +25,6 @@ def refused(name: str, reason: str) -> Any:
     return refuse
 
 
-def reason_for(value: Any) -> str | None:
+def reason_for(value: object) -> str | None:
     """Why the value is refused, or None if it is not."""
     return getattr(value, "__dict__", {}).get("_refusal")

@@ -89,7 +89,7 @@ class Renaming:
     def __init__(self) -> None:
         self._names: dict[str, int] = {}
 
-    def pattern(self, size: Size) -> Any:
+    def pattern(self, size: Size) -> object:
         """A Pattern for an unknown size. Anything else is left as it is."""
         if not is_unknown(size):
             return size
@@ -105,7 +105,7 @@ def describe(shape: Iterable[Size]) -> str:
     return "[" + ", ".join("?" if size is None or is_unknown(size) else str(size) for size in shape) + "]"
 
 
-def object_array(values: Any, shape: Sequence[int]) -> np.ndarray:
+def object_array(values: Iterable[object], shape: Sequence[int]) -> np.ndarray:
     """An array that holds sizes as they are; `np.array` would try to convert unknown ones."""
     array = np.empty(math.prod(shape), object)
     for position, value in enumerate(values):

@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from dualmode.foundation.annotations import AnyArray
+
 AXIS = "batch"
 _on_one_device = getattr(jax.sharding, "make_single_device_sharding", None) or jax.sharding.SingleDeviceSharding
 
@@ -21,23 +23,23 @@ class Target:
     #: What is here differs between processes, and so must not meet what a mesh holds for all of them.
     is_per_process = False
 
-    def __init__(self, devices: Sequence[Any]) -> None:
+    def __init__(self, devices: Sequence[jax.Device]) -> None:
         self.devices, self.mesh = tuple(devices), Mesh(np.array(devices), (AXIS,))
         self.is_spread = len(devices) > 1
         self.whole = NamedSharding(self.mesh, PartitionSpec()) if self.is_spread else _on_one_device(devices[0])
         self.by_rows = NamedSharding(self.mesh, PartitionSpec(AXIS))
 
-    def put(self, array: Any) -> Any:
+    def put(self, array: AnyArray) -> AnyArray:
         return array if getattr(array, "sharding", None) == self.whole else jax.device_put(gathered(array), self.whole)
 
-    def take(self, array: Any) -> Any:
+    def take(self, array: jax.Array) -> jax.Array:
         return array
 
     def calling(self, executable: Any) -> Callable[..., Any]:
         """The executable, for operands from anywhere."""
 
         @functools.wraps(executable, (), ())
-        def call(*arrays: Any) -> Any:
+        def call(*arrays: AnyArray) -> object:
             return jax.tree.map(self.take, executable(*map(self.put, arrays)))
 
         return call
@@ -46,14 +48,14 @@ class Target:
 class _Processes(Target):
     """To XLA every operand is whole on each device. In truth each process has its own, which only collectives mix."""
 
-    def __init__(self, devices: Sequence[Any]) -> None:
+    def __init__(self, devices: Sequence[jax.Device]) -> None:
         super().__init__(devices)
         self.own = next(device for device in devices if device.process_index == jax.process_index())
 
-    def put(self, array: Any) -> Any:
+    def put(self, array: AnyArray) -> AnyArray:
         return jax.make_array_from_single_device_arrays(np.shape(array), self.whole, [jax.device_put(array, self.own)])
 
-    def take(self, array: Any) -> Any:
+    def take(self, array: jax.Array) -> jax.Array:
         return array.addressable_data(0)
 
 
@@ -71,7 +73,7 @@ def gathered(array: Any) -> Any:
 
 
 @functools.cache
-def _replicating(mesh: Mesh) -> Callable[[Any], Any]:
+def _replicating(mesh: Mesh) -> Callable[[jax.Array], jax.Array]:
     return jax.jit(lambda x: x, out_shardings=NamedSharding(mesh, PartitionSpec()))
 
 

@@ -1,7 +1,4 @@
-"""Ops that own blocks. Each has a staged form for XLA, and a form in which the host drives it.
-
-The `host` of a driven form runs a block on its own kind of value (`run`) and reads a condition (`holds`).
-"""
+"""Ops that own blocks. Each has a staged form for XLA, and a form in which the host drives it."""
 
 from __future__ import annotations
 
@@ -12,18 +9,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
+from jax import Array, lax
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.errors import ShapeError
 from dualmode.ir import trimming
 from dualmode.ir.graph import Atom, Graph
-from dualmode.ir.lowering import NotStageable, Stage, definite, first_fault
+from dualmode.ir.host import Held, Host
+from dualmode.ir.lowering import Lowered, NotStageable, Stage, definite, first_fault
 from dualmode.ir.recomputation import with_stretches_as_blocks
 from dualmode.ops import loops
-from dualmode.ops.registry import Op, register
+from dualmode.ops.registry import Op, ResultShapes, Shaped, register
 
 
-def _forecast(*candidates: Atom) -> tuple[list[Any], Any]:
+def _forecast(*candidates: Atom) -> tuple[list[int | None], NumpyDType]:
     """The shape and dtype of a result that may be any of these. A size on which they differ is unknown."""
     first, *others = (atom.aval for atom in candidates)
     shape = [
@@ -42,18 +41,18 @@ def _or_driven_by_the_host() -> Iterator[None]:
         raise NotStageable(str(error)) from error
 
 
-def _truth(condition: Any) -> Any:
+def _truth(condition: Array) -> Array:
     if condition.size != 1:
         raise ValueError(f"a condition must have exactly one element, but this one has shape {list(condition.shape)}.")
     return condition.reshape(()).astype(bool)
 
 
 @register("run_program", staged=True)
-def run_program(stage: Stage, *inputs: Any, program: Graph) -> Any:
+def run_program(stage: Stage, *inputs: Array, program: Graph) -> Lowered:
     return stage.run(with_stretches_as_blocks(program, _recomputed), inputs, stage.known)
 
 
-def _checkpointed(stage: Stage, *inputs: Any, block: Graph) -> Any:
+def _checkpointed(stage: Stage, *inputs: Array, block: Graph) -> Lowered:
     return loops.with_jit(jax.checkpoint(lambda *own: stage.run(block, own, stage.known)))(*inputs)
 
 
@@ -68,12 +67,12 @@ run_program.sure_reach = lambda *, program: program.sure_reach
 
 
 @register("cond", staged=True, trim=trimming.trim_cond)
-def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:
+def cond(stage: Stage, condition: Array, *captured: Array, if_true: Graph, if_false: Graph) -> Lowered:
     taken = _truth(condition)
     if known := stage.known_input(0):
         return stage.run(if_true if known().item() else if_false, captured, stage.known[1:])
 
-    def branch(block: Graph, *inputs: Any) -> Any:
+    def branch(block: Graph, *inputs: Array) -> Lowered:
         outputs, fault = stage.run(block, inputs, stage.known[1:])
         return [jnp.asarray(output) for output in outputs], definite(fault)
 
@@ -82,13 +81,13 @@ def cond(stage: Stage, condition: Any, *captured: Any, if_true: Graph, if_false:
 
 
 @cond.infers
-def _cond_shapes(*inputs: Any, if_true: Graph, if_false: Graph) -> Any:
+def _cond_shapes(*inputs: Shaped, if_true: Graph, if_false: Graph) -> ResultShapes:
     # Where one path has a number and the other a tensor of one element, what follows must expect the tensor.
     pairs = zip(if_true.outputs, if_false.outputs, strict=True)
     return [_forecast(*sorted(pair, key=lambda atom: -atom.aval.ndim)) for pair in pairs]
 
 
-def _drive_cond(host: Any, condition: Any, *captured: Any, if_true: Graph, if_false: Graph) -> Any:
+def _drive_cond(host: Host[Held], condition: Held, *captured: Held, if_true: Graph, if_false: Graph) -> Sequence[Held]:
     return host.run(if_true if host.holds(condition) else if_false, captured)
 
 
@@ -100,17 +99,17 @@ cond.sure_reach = lambda *, if_true, if_false: [
 
 
 @jax.custom_jvp
-def _irreversible(x: Any) -> Any:
+def _irreversible(x: Array) -> Array:
     return x
 
 
 @_irreversible.defjvp
-def _refuse_to_differentiate(primals: Any, tangents: Any) -> Any:
+def _refuse_to_differentiate(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     raise NotStageable("XLA keeps no history of a loop of unknown length, and its gradient needs one")
 
 
 @register("while", staged=True, trim=trimming.trim_while)
-def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
+def while_loop(stage: Stage, condition: Array, *inputs: Array, body: Graph) -> Lowered:
     """`body` maps the carried values and then the captured ones to the next condition and the next carried values."""
     count = len(body.outputs) - 1
     guarded = [_irreversible(each) if jnp.issubdtype(each.dtype, jnp.inexact) else each for each in inputs]
@@ -131,11 +130,11 @@ def while_loop(stage: Stage, condition: Any, *inputs: Any, body: Graph) -> Any:
 
 
 @while_loop.infers
-def _while_shapes(*inputs: Any, body: Graph) -> Any:
+def _while_shapes(*inputs: Shaped, body: Graph) -> ResultShapes:
     return [_forecast(*pair) for pair in zip(body.outputs[1:], body.inputs, strict=False)]
 
 
-def _drive_while(host: Any, condition: Any, *inputs: Any, body: Graph) -> Sequence[Any]:
+def _drive_while(host: Host[Held], condition: Held, *inputs: Held, body: Graph) -> Sequence[Held]:
     count = len(body.outputs) - 1
     carried = list(inputs[:count])
     while host.holds(condition):
@@ -150,7 +149,7 @@ while_loop.sure_reach = lambda *, body: [0] * (len(body.outputs) - 1)
 
 
 @register("scan", staged=True)
-def scan(stage: Stage, *inputs: Any, body: Graph, carried: int, scanned: int) -> Any:
+def scan(stage: Stage, *inputs: Array, body: Graph, carried: int, scanned: int) -> Lowered:
     """The inputs are the first carried values, those walked along their first axis, and the captured ones.
 
     `body` takes them in that order. It gives the next carried values, and then results that are stacked.
@@ -177,13 +176,13 @@ def _count_steps(scanned: Sequence[Any]) -> int:
 
 
 @scan.infers
-def _scan_shapes(*inputs: Any, body: Graph, carried: int, scanned: int) -> Any:
+def _scan_shapes(*inputs: Shaped, body: Graph, carried: int, scanned: int) -> ResultShapes:
     last = [_forecast(*pair) for pair in zip(body.outputs[:carried], body.inputs, strict=False)]
     steps = inputs[carried].shape[0]
     return last + [([steps, *shape], dtype) for shape, dtype in map(_forecast, body.outputs[carried:])]
 
 
-def _drive_scan(host: Any, *inputs: Any, body: Graph, carried: int, scanned: int) -> Any:
+def _drive_scan(host: Host[Held], *inputs: Held, body: Graph, carried: int, scanned: int) -> Sequence[Held]:
     end, last, turns = carried + scanned, list(inputs[:carried]), []
     count = _count_steps(inputs[carried:end])
     for items in zip(*(host.unstack(each, count) for each in inputs[carried:end]), strict=True):
@@ -208,7 +207,7 @@ scan.sure_reach = lambda *, body, carried, scanned: _over_turns(body.sure_reach,
 
 
 @register("custom_gradient", staged=True)
-def custom_gradient(stage: Stage, *operands: Any, rule: Graph, count: int) -> Any:
+def custom_gradient(stage: Stage, *operands: Array, rule: Graph, count: int) -> Lowered:
     """The first `count` operands, unchanged. The last ones get the gradients that `rule` gives.
 
     `rule` takes a cotangent for each result, and then the operands in between.
@@ -216,10 +215,12 @@ def custom_gradient(stage: Stage, *operands: Any, rule: Graph, count: int) -> An
     split = len(rule.inputs)
 
     @jax.custom_vjp
-    def passed(results: Any, captured: Any, varied: Any) -> Any:
+    def passed(results: tuple[Array, ...], captured: tuple[Array, ...], varied: tuple[Array, ...]) -> tuple[Array, ...]:
         return results
 
-    def pull_back(saved: Any, cotangents: Any) -> Any:
+    def pull_back(
+        saved: tuple[Sequence[Array], Sequence[Array]], cotangents: Sequence[Array]
+    ) -> tuple[None, None, tuple[Array, ...]]:
         results, captured = saved
         seeds = [
             seed if seed.dtype == each.dtype else jnp.zeros_like(each)
@@ -234,7 +235,7 @@ def custom_gradient(stage: Stage, *operands: Any, rule: Graph, count: int) -> An
     return passed(operands[:count], operands[count:split], operands[split:]), None
 
 
-def _drive_custom_gradient(host: Any, *operands: Any, rule: Graph, count: int) -> Any:
+def _drive_custom_gradient(host: Host[Held], *operands: Held, rule: Graph, count: int) -> Sequence[Held]:
     return host.with_rule(operands[:count], operands[count : len(rule.inputs)], operands[len(rule.inputs) :], rule)
 
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+
+from jax import Array
 
 from dualmode.ir.graph import Attrs
-from dualmode.ir.lowering import Stage, linearise
-from dualmode.ops.registry import OPS, register
+from dualmode.ir.host import Held, Host
+from dualmode.ir.lowering import Lowered, Stage, linearise
+from dualmode.ops.registry import OPS, ResultShapes, Shaped, register
 
 
 @register("grad", staged=True, is_gradient=True)
-def grad(stage: Stage, *arguments: Any, op: str, attrs: Attrs, wrt: tuple[int, ...], outs: tuple[int, ...]) -> Any:
+def grad(
+    stage: Stage, *arguments: Array, op: str, attrs: Attrs, wrt: tuple[int, ...], outs: tuple[int, ...]
+) -> Lowered:
     """Takes the inputs of `op`, then cotangents of its outputs `outs`; gives gradients of its inputs `wrt`."""
     count = len(arguments) - len(outs)
     _, _, pullback = linearise(OPS[op], arguments[:count], attrs, stage, wrt, outs)
@@ -18,11 +23,13 @@ def grad(stage: Stage, *arguments: Any, op: str, attrs: Attrs, wrt: tuple[int, .
 
 
 @grad.infers
-def _grad_shapes(*inputs: Any, wrt: tuple[int, ...], **attrs: Any) -> Any:
+def _grad_shapes(*inputs: Shaped, wrt: tuple[int, ...], **attrs: object) -> ResultShapes:
     return [(inputs[position].shape, inputs[position].dtype) for position in wrt]
 
 
-def _drive_grad(host: Any, *arguments: Any, op: str, attrs: Attrs, wrt: Any, outs: Any) -> Any:
+def _drive_grad(
+    host: Host[Held], *arguments: Held, op: str, attrs: Attrs, wrt: tuple[int, ...], outs: tuple[int, ...]
+) -> Sequence[Held]:
     count = len(arguments) - len(outs)
     return host.pullback(OPS[op], arguments[:count], attrs, wrt, outs, arguments[count:])
 

@@ -7,14 +7,18 @@ import enum
 import functools
 import math
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 
 from dualmode.foundation import dtypes, sizes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.sites import Site
 from dualmode.ops.registry import Op
+
+if TYPE_CHECKING:
+    from dualmode.foundation.targets import Target
 
 #: An op's attributes as hashable (name, value) pairs. A value may hold Vars, whose contents the host must know
 #: before the kernel is traced, and Graphs, which are the op's blocks.
@@ -25,15 +29,15 @@ class Aval:
     """A shape and a dtype. Equal ones are the same object, which makes them cheap as cache keys."""
 
     __slots__ = ("__weakref__", "dtype", "inexact", "is_fixed", "public_dtype", "shape")
-    _interned: weakref.WeakValueDictionary[Any, Aval] = weakref.WeakValueDictionary()  # noqa: RUF012
+    _interned: weakref.WeakValueDictionary[Hashable, Aval] = weakref.WeakValueDictionary()  # noqa: RUF012
 
     shape: tuple[sizes.Size, ...]
-    dtype: np.dtype[Any]
+    dtype: NumpyDType
     public_dtype: dtypes.DType
     inexact: bool
     is_fixed: bool
 
-    def __new__(cls, shape: tuple[sizes.Size, ...], dtype: np.dtype[Any]) -> Aval:
+    def __new__(cls, shape: tuple[sizes.Size, ...], dtype: NumpyDType) -> Aval:
         aval = cls._interned.get((shape, dtype))
         if aval is None:
             aval = object.__new__(cls)
@@ -81,13 +85,14 @@ class Var:
         return f"{self.name}: {self.aval}"
 
 
+@final
 class Literal:
     """A Python number used as an operand, with the dtype that it takes there."""
 
     __slots__ = ("aval", "value")
     _avals = {each._numpy: Aval((), each._numpy) for each in dtypes.BY_NAME.values()}  # noqa: RUF012
 
-    def __init__(self, value: complex, dtype: np.dtype[Any]) -> None:
+    def __init__(self, value: complex, dtype: NumpyDType) -> None:
         self.value, self.aval = value, self._avals[dtype]
 
     @property
@@ -119,9 +124,9 @@ class Node:
     layer: str = ""
     role: Role = Role.FORWARD
     #: Where `device_guard` has put it. It is never saved.
-    target: Any = None
+    target: Target | None = None
     #: Nodes that share one are computed again for their gradients. It is never saved either.
-    stretch: Any = None
+    stretch: object = None
 
     @functools.cached_property
     def attr_vars(self) -> tuple[Var, ...]:
@@ -142,7 +147,7 @@ class Graph:
     def __init__(self, inputs: Sequence[Var], nodes: Sequence[Node], outputs: Sequence[Atom]) -> None:
         self.inputs, self.nodes, self.outputs = tuple(inputs), tuple(nodes), tuple(outputs)
 
-    def __deepcopy__(self, memo: Any) -> Graph:
+    def __deepcopy__(self, memo: dict[int, object]) -> Graph:
         return self
 
     def walk(self) -> Iterator[Node]:
@@ -170,7 +175,7 @@ class Graph:
         """And of those to which it flows on every path."""
         return self._reach(lambda op: op.sure_reach or op.reach)
 
-    def _reach(self, rule_of: Callable[[Op], Any]) -> tuple[int, ...]:
+    def _reach(self, rule_of: Callable[[Op], Callable[..., Sequence[int]] | None]) -> tuple[int, ...]:
         masks: dict[Atom, int] = {var: 1 << position for position, var in enumerate(self.inputs)}
         for node in self.nodes:
             if not node.op.differentiable:
@@ -184,7 +189,7 @@ class Graph:
         return tuple(masks.get(atom, 0) for atom in self.outputs)
 
 
-def attr_leaves(value: Any, kind: type) -> Iterator[Any]:
+def attr_leaves(value: object, kind: type) -> Iterator[Any]:
     if isinstance(value, tuple):
         for item in value:
             yield from attr_leaves(item, kind)
@@ -192,13 +197,13 @@ def attr_leaves(value: Any, kind: type) -> Iterator[Any]:
         yield value
 
 
-def map_attrs(function: Callable[[Any], Any], value: Any) -> Any:
+def map_attrs(function: Callable[[Any], Any], value: object) -> Any:
     """Apply `function` to each leaf. Lists come back as tuples."""
     if isinstance(value, (tuple, list)):
         return tuple([map_attrs(function, item) for item in value])
     return function(value)
 
 
-def as_attr(array: Any) -> Any:
+def as_attr(array: object) -> Any:
     """The contents of an array as plain data."""
     return map_attrs(lambda leaf: leaf, np.asarray(array).tolist())

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from dualmode.ir import blocks, passes
-from dualmode.ir.graph import Node, Var
+from dualmode.ir.graph import Atom, Node, Var
 from dualmode.ops import framework_ops
 
 
@@ -16,7 +15,7 @@ def inlined(nodes: Sequence[Node]) -> list[Node]:
     return list(_inlined(nodes, {}, renames=False))
 
 
-def _inlined(nodes: Sequence[Node], names: dict[Any, Any], renames: bool) -> Iterator[Node]:
+def _inlined(nodes: Sequence[Node], names: dict[Atom, Atom], renames: bool) -> Iterator[Node]:
     for node in nodes:
         node = passes.substituted(node, names)
         if renames:  # one graph may be called twice
@@ -28,7 +27,7 @@ def _inlined(nodes: Sequence[Node], names: dict[Any, Any], renames: bool) -> Ite
             yield node
             continue
         (graph,) = node.blocks
-        inner: dict[Any, Any] = dict(zip(graph.inputs, node.inputs, strict=True))
+        inner: dict[Atom, Atom] = dict(zip(graph.inputs, node.inputs, strict=True))
         for var in graph.inputs:
             if var.reliance:  # what Python read of its shape is still checked
                 checked = Var(var.aval, var.name)

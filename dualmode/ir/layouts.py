@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import Array
 
-from dualmode.ir.graph import Atom, Graph, Node
+from dualmode.ir.graph import Atom, Attrs, Graph, Node
 from dualmode.ops.registry import OPS, Op, as_outputs
 
 
@@ -31,7 +31,7 @@ def among_images(graph: Graph) -> set[Node]:
     return found
 
 
-def _moves_channels(op: Op, attrs: Any) -> bool:
+def _moves_channels(op: Op, attrs: Attrs) -> bool:
     return "cpu" in op.tuned and dict(attrs).get("channels_last") is False
 
 
@@ -40,7 +40,7 @@ def with_channels_last(op: Op) -> Op:
     """An elementwise op that does its work in that layout."""
     kernel = op.kernel_for("cpu")
 
-    def moved(*operands: Array, **attrs: Any) -> Any:
+    def moved(*operands: Array, **attrs: object) -> Array | Sequence[Array]:
         if (rank := max(each.ndim for each in operands)) < 3:
             return kernel(*operands, **attrs)
         widened = [each.reshape((1,) * (rank - each.ndim) + each.shape) if each.ndim else each for each in operands]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,18 +13,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualmode.foundation import flags, sizes
+from dualmode.foundation.annotations import AnyArray, NumpyDType
 from dualmode.foundation.errors import KernelFault, ShapeError
 from dualmode.foundation.sites import Site
 from dualmode.ir import layouts, passes, shared_weights
 from dualmode.ir.graph import Atom, Attrs, Graph, Literal, Node, Reliance, Var, as_attr, map_attrs
 from dualmode.ops.exact import sealed
 from dualmode.ops.extremes import keeping_barriers, settled
-from dualmode.ops.registry import OPS, Op, as_outputs
+from dualmode.ops.registry import OPS, Op, Shaped, as_outputs
 
 #: Gives an input's contents if the host can know them while tracing.
 Known = Callable[[], np.ndarray] | None
 #: None if there is no check, else `[note number, value]`, in which note 0 means that all is well.
-FaultCode = Any
+FaultCode = jax.Array | None
+#: What tracing an op gives: its results, and its first fault.
+Lowered = tuple[Sequence[AnyArray], FaultCode]
 #: What a kernel raises for shapes, dtypes or attributes that do not fit.
 KERNEL_ERRORS = (TypeError, ValueError, IndexError, ZeroDivisionError)
 
@@ -51,7 +54,7 @@ class Stage:
     #: Shared by the whole trace. A fault code's note number counts from one.
     notes: list[FaultNote] = dataclasses.field(default_factory=list)
     #: Shared too: results, by id, that already equal their old state whenever a check has failed.
-    spared: dict[int, Any] = dataclasses.field(default_factory=dict)
+    spared: dict[int, tuple[AnyArray, AnyArray, int]] = dataclasses.field(default_factory=dict)
     known: Sequence[Known] = ()
     site: Site | None = None
     #: The first fault of everything traced before this op.
@@ -59,16 +62,18 @@ class Stage:
     #: What the trace is lowered for, which chooses among an op's tuned forms. None takes the plain kernels.
     platform: str | None = None
 
-    def run(self, graph: Graph, arguments: Sequence[Any], known: Sequence[Known] = ()) -> tuple[list[Any], FaultCode]:
+    def run(
+        self, graph: Graph, arguments: Sequence[AnyArray], known: Sequence[Known] = ()
+    ) -> tuple[list[AnyArray], FaultCode]:
         """Trace a block; return its outputs and its first fault."""
         outputs, faults = lower_graph(graph, arguments, dataclasses.replace(self, known=known))
         return outputs, first_fault(*faults.values())
 
-    def spare(self, result: Any, old: Any) -> None:
+    def spare(self, result: AnyArray, old: AnyArray) -> None:
         """Note that `result` equals `old` if any check traced so far has failed."""
         self.spared[id(result)] = result, old, len(self.notes)
 
-    def is_spared(self, result: Any, old: Any) -> bool:
+    def is_spared(self, result: AnyArray, old: AnyArray) -> bool:
         """Whether `result` equals `old` if any check of the whole trace has failed."""
         _, source, checks = self.spared.get(id(result), (None, None, None))
         return source is old and checks == len(self.notes)
@@ -82,7 +87,7 @@ def first_fault(*faults: FaultCode) -> FaultCode:
     return functools.reduce(lambda a, b: jnp.where(a[0] != 0, a, b), present) if present else None
 
 
-def definite(fault: FaultCode) -> Any:
+def definite(fault: FaultCode) -> jax.Array:
     """A fault code as an array, for control flow that must carry one on every path."""
     return jnp.zeros(2, jnp.int64) if fault is None else fault
 
@@ -101,7 +106,7 @@ def usual_jax_settings() -> Iterator[None]:
 # JAX keeps the trace of each jitted `jnp` function at each shape for ever, and tracing one takes twice as long.
 @jax.disable_jit()
 @usual_jax_settings()
-def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tuple[list[Any], FaultCode]:
+def evaluate(op: Op, arguments: Sequence[AnyArray], attrs: Attrs, stage: Stage) -> tuple[list[AnyArray], FaultCode]:
     """Trace one op and its check."""
     if op.on_host:
         raise NotStageable(f"{op.name} runs on the host")
@@ -123,18 +128,18 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage) -> tu
     return outputs, jnp.stack([jnp.any(bad) * jnp.int64(len(stage.notes)), culprit])
 
 
-def _multiplies_in_bfloat16(op: Op, arguments: Sequence[Any], stage: Stage) -> bool:
+def _multiplies_in_bfloat16(op: Op, arguments: Sequence[AnyArray], stage: Stage) -> bool:
     """JAX's setting of that name gives TF32 on a GPU, and its explicit algorithms would narrow float64 too."""
     is_asked = stage.platform == "gpu" and flags.values["FLAGS_matmul_precision"] == "bfloat16"
     return is_asked and op.precision == "low" and all(each.dtype == jnp.float32 for each in arguments)
 
 
 def linearise(
-    op: Op, arguments: Sequence[Any], attrs: Attrs, stage: Stage, wrt: Sequence[int], outs: Sequence[int]
-) -> tuple[list[Any], FaultCode, Callable[[Sequence[Any]], Any]]:
+    op: Op, arguments: Sequence[AnyArray], attrs: Attrs, stage: Stage, wrt: Sequence[int], outs: Sequence[int]
+) -> tuple[list[AnyArray], FaultCode, Callable[[Sequence[AnyArray]], list[jax.Array]]]:
     """Like `evaluate`, with the pullback from the outputs `outs` to the inputs `wrt`."""
 
-    def forward(*varied: Any) -> Any:
+    def forward(*varied: AnyArray) -> Any:
         merged = list(arguments)
         for position, value in zip(wrt, varied, strict=True):
             merged[position] = value
@@ -144,18 +149,18 @@ def linearise(
     _, transpose, (outputs, fault) = jax.vjp(forward, *(jnp.asarray(arguments[at]) for at in wrt), has_aux=True)
 
     @usual_jax_settings()
-    def pullback(cotangents: Sequence[Any]) -> Any:
+    def pullback(cotangents: Sequence[AnyArray]) -> list[jax.Array]:
         # JAX's complex cotangents are the conjugates of Paddle's.
         return [_conjugate(each) for each in transpose([_conjugate(jnp.asarray(each)) for each in cotangents])]
 
     return outputs, fault, pullback
 
 
-def _conjugate(x: Any) -> Any:
+def _conjugate(x: jax.Array) -> jax.Array:
     return jnp.conj(x) if x.dtype.kind == "c" else x
 
 
-def explain(op: Op, inputs: Sequence[Any], error: Exception, site: Site | None = None) -> Exception:
+def explain(op: Op, inputs: Sequence[Shaped], error: Exception, site: Site | None = None) -> Exception:
     """Restate a kernel's complaint with the op's name and its inputs."""
     if isinstance(error, (ShapeError, NotImplementedError)):
         return error
@@ -180,7 +185,9 @@ def check_reliance(var: Var, shape: Sequence[int], site: Site | None) -> None:
 
 
 @usual_jax_settings()
-def lower_graph(graph: Graph, arguments: Sequence[Any], stage: Stage) -> tuple[list[Any], dict[int, FaultCode]]:
+def lower_graph(
+    graph: Graph, arguments: Sequence[AnyArray], stage: Stage
+) -> tuple[list[AnyArray], dict[int, jax.Array]]:
     """Trace every node. Returns the outputs, and the fault code of each node that has one, by position."""
     # A trace for no platform of ours may be compiled by anyone.
     with _for_any_compiler() if stage.platform is None else contextlib.nullcontext():
@@ -198,7 +205,7 @@ def _for_any_compiler() -> Iterator[None]:
 
 
 class _GraphTrace:
-    def __init__(self, graph: Graph, arguments: Sequence[Any], stage: Stage) -> None:
+    def __init__(self, graph: Graph, arguments: Sequence[AnyArray], stage: Stage) -> None:
         self.graph, self.stage = graph, stage
         self.values: dict[Var, Any] = dict(zip(graph.inputs, arguments, strict=True))
         #: How the host can compute each Var that follows from shapes and constants.
@@ -216,13 +223,13 @@ class _GraphTrace:
             self.stored |= passes.ends_of_long_chains(graph)
         self.sums = shared_weights.summed_gradients(graph) if self.requests else {}
         #: What arithmetic reads in place of a Var.
-        self.sealed: dict[Atom, Any] = {}
+        self.sealed: dict[Atom, AnyArray] = {}
         self.opaque = {var for node in graph.nodes if _is_opaque(node) for var in node.outputs}
-        self.pullbacks: dict[Any, Callable[[Sequence[Any]], Any]] = {}
+        self.pullbacks: dict[Hashable, Callable[[Sequence[AnyArray]], list[jax.Array]]] = {}
         self.among_images = layouts.among_images(graph) if stage.platform == "cpu" else set()
 
-    def finish(self) -> tuple[list[Any], dict[int, FaultCode]]:
-        faults: dict[int, FaultCode] = {}
+    def finish(self) -> tuple[list[AnyArray], dict[int, jax.Array]]:
+        faults: dict[int, jax.Array] = {}
         earlier = self.stage.earlier
         for position, node in enumerate(self.graph.nodes):
             is_arithmetic = node.op.is_elementwise and not (node.op.is_opaque or node.op.is_identity)
@@ -246,7 +253,7 @@ class _GraphTrace:
                     check_reliance(var, output.shape, node.site)
         return [self.value(atom) for atom in self.graph.outputs], faults
 
-    def summed_at_once(self, total: shared_weights.Sum, term_by_term: Any) -> Any:
+    def summed_at_once(self, total: shared_weights.Sum, term_by_term: AnyArray) -> Any:
         """The compiler drops the terms, once nothing reads them."""
         if (inputs := shared_weights.joined_inputs(total, self.value)) is None:
             return term_by_term
@@ -256,14 +263,14 @@ class _GraphTrace:
     def value(self, atom: Atom) -> Any:
         return atom.array if isinstance(atom, Literal) else self.values[atom]
 
-    def sealed_value(self, atom: Atom) -> Any:
+    def sealed_value(self, atom: Atom) -> AnyArray:
         if isinstance(atom, Literal) or atom in self.opaque:
             return self.value(atom)
         if atom not in self.sealed:
             self.sealed[atom] = sealed(self.values[atom])
         return self.sealed[atom]
 
-    def trace(self, node: Node, arguments: list[Any], earlier: FaultCode) -> tuple[list[Any], FaultCode]:
+    def trace(self, node: Node, arguments: list[AnyArray], earlier: FaultCode) -> tuple[Sequence[Any], FaultCode]:
         identity = (node.op, node.attrs, node.inputs)
         if node.op.is_gradient and identity not in self.requests:
             forward, request = _pullback_request(node)
@@ -318,7 +325,7 @@ def _is_opaque(node: Node) -> bool:
     return node.op.is_opaque or node.op.precision == "low" or node.op.is_gradient
 
 
-def _pullback_request(node: Node) -> tuple[Any, tuple[Any, Any]]:
+def _pullback_request(node: Node) -> tuple[Hashable, tuple[tuple[int, ...], tuple[int, ...]]]:
     """The identity of a gradient node's forward node, and which of its inputs and outputs are wanted."""
     attrs = dict(node.attrs)
     return (OPS[attrs["op"]], attrs["attrs"], node.inputs[: -len(attrs["outs"])]), (attrs["wrt"], attrs["outs"])
@@ -333,7 +340,9 @@ def _fold_node(node: Node, arrays: list[np.ndarray], attrs: Attrs) -> list[np.nd
         return [np.asarray(output) for output in evaluate(node.op, arrays, attrs, Stage(known=known))[0]]
 
 
-def fold_integers(op: Op, arrays: Sequence[np.ndarray], attrs: Attrs, dtypes: Sequence[Any]) -> list[np.ndarray] | None:
+def fold_integers(
+    op: Op, arrays: Sequence[np.ndarray], attrs: Attrs, dtypes: Sequence[NumpyDType]
+) -> list[np.ndarray] | None:
     """An op's results by its rule for sizes, with nothing compiled. None if the rule does not apply."""
     if op.on_sizes is None or any(array.dtype.kind != "i" for array in arrays):
         return None

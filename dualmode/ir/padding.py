@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.ir import row_independence
 from dualmode.ir.blocks import scan
 from dualmode.ir.gradient import grad
 from dualmode.ir.graph import Atom, Attrs, Aval, Graph, Node, Var, attr_leaves
-from dualmode.ir.lowering import Stage, evaluate, first_fault
+from dualmode.ir.lowering import Lowered, Stage, evaluate, first_fault
 from dualmode.ops import framework_ops
 from dualmode.ops.registry import OPS, Fault, Op, Operand, register
 from dualmode.ops.row_rules import by_row
@@ -31,23 +32,23 @@ class CannotPad(Exception):
     """Padding might change a result, so the graph must run on the real rows alone."""
 
 
-def _passing_gradient(flags: Any, x: Any) -> Any:
+def _passing_gradient(flags: AnyArray, x: AnyArray) -> AnyArray:
     return jnp.where(flags, x, lax.stop_gradient(x)) if jnp.issubdtype(x.dtype, jnp.inexact) else x
 
 
-def _is_real(count: Any, x: Any) -> Any:
+def _is_real(count: AnyArray, x: Any) -> AnyArray:
     return by_row(jnp.arange(x.shape[0]) < count, x)
 
 
-def _same_counts(*counts: Any) -> Fault:
+def _same_counts(*counts: Array) -> Fault:
     bad = jnp.any(jnp.stack(counts) != counts[0])
     return Fault(bad, counts[0], "the inputs must have the same number of rows, but only some have {value}.")
 
 
 @register("on_real_rows", staged=True)
 def on_real_rows(
-    stage: Stage, *arguments: Any, op: str, attrs: Attrs, padded: tuple[int, ...], by_rows: bool, sized: bool
-) -> Any:
+    stage: Stage, *arguments: AnyArray, op: str, attrs: Attrs, padded: tuple[int, ...], by_rows: bool, sized: bool
+) -> Lowered:
     """`op` on inputs of which those at the positions `padded` are padded. Their counts come before the inputs.
 
     With `by_rows`, the op keeps rows apart; otherwise it has a padded form. With `sized`, its attributes give the
@@ -83,7 +84,9 @@ def on_real_rows(
     return outputs, fault
 
 
-def _row_by_row(stage: Stage, op: Op, inputs: list[Any], attrs: Attrs, counts: dict[int, Any], count: Any) -> Any:
+def _row_by_row(
+    stage: Stage, op: Op, inputs: list[AnyArray], attrs: Attrs, counts: dict[int, AnyArray], count: AnyArray
+) -> Lowered:
     # With no real row to copy, the padding may be invalid for the op, so its gradients and its fault are dropped.
     inputs = [each if at in counts else _passing_gradient(count > 0, each) for at, each in enumerate(inputs)]
     outputs, fault = evaluate(op, inputs, attrs, stage)
@@ -92,7 +95,9 @@ def _row_by_row(stage: Stage, op: Op, inputs: list[Any], attrs: Attrs, counts: d
     return outputs, None if fault is None else jnp.where(count > 0, fault, 0)
 
 
-def _in_padded_form(stage: Stage, op: Op, inputs: list[Any], attrs: Attrs, counts: dict[int, Any], count: Any) -> Any:
+def _in_padded_form(
+    stage: Stage, op: Op, inputs: list[AnyArray], attrs: Attrs, counts: dict[int, AnyArray], count: AnyArray | None
+) -> Lowered:
     form = op.padded_form
     if counts and form is not None:
         listed = [counts.get(at) for at in range(len(inputs))]
@@ -116,7 +121,7 @@ class Padded(NamedTuple):
 
 def pad_rows(graph: Graph, padded_inputs: Sequence[int]) -> Padded | None:
     """Pad these inputs, and whatever the graph splits or unpads. None if there is nothing to pad, or no safe way."""
-    counts = {graph.inputs[at]: Var(_COUNT, f"{graph.inputs[at].name}@ROWS") for at in padded_inputs}
+    counts: dict[Atom, Var] = {graph.inputs[at]: Var(_COUNT, f"{graph.inputs[at].name}@ROWS") for at in padded_inputs}
     rewrite = _Rewrite(dict(counts))
     try:
         for node in graph.nodes:
@@ -162,14 +167,14 @@ def _scan_form(attrs: Attrs, padded: tuple[int, ...], inserted: tuple[int, tuple
 
 
 class _Rewrite:
-    def __init__(self, counts: dict[Any, Var]) -> None:
+    def __init__(self, counts: dict[Atom, Var]) -> None:
         self.counts = counts
         self.nodes: list[Node] = []
         #: For each Var that is the number of rows of a padded Var, that Var.
-        self.measured: dict[Any, Var] = {}
+        self.measured: dict[Atom, Var] = {}
         #: Vars that follow from shapes that stay as they are.
         self.folding: set[Var] = set()
-        self.forms: dict[Any, _Form] = {}
+        self.forms: dict[Hashable, _Form] = {}
 
     def add(self, node: Node) -> None:
         if node.op is framework_ops.size and node.inputs[0] in self.counts:

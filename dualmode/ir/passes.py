@@ -67,7 +67,7 @@ def substituted(node: Node, replacements: Mapping[Atom, Atom]) -> Node:
 def in_test_mode(node: Node) -> Node:
     """The node with training turned off, in its blocks too."""
 
-    def convert(leaf: Any) -> Any:
+    def convert(leaf: object) -> object:
         if isinstance(leaf, Graph):
             return Graph(leaf.inputs, [in_test_mode(each) for each in leaf.nodes], leaf.outputs)
         return leaf

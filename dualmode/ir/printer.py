@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from dualmode.ir.graph import Graph, Node, Var
 
 
-def _show(value: Any) -> str:
+def _show(value: object) -> str:
     if isinstance(value, Var):
         return value.name
     if isinstance(value, Graph):

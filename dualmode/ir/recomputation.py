@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from dualmode.ir import passes
 from dualmode.ir.graph import Atom, Graph, Node, Role, Var
 from dualmode.ops.barriers import after
+from dualmode.ops.registry import Op
 
 
 def mark_between(nodes: Sequence[Node], checkpoints: Collection[Atom]) -> None:
@@ -32,7 +32,7 @@ def _may_repeat(node: Node) -> bool:
 
 def with_recomputation(graph: Graph) -> Graph:
     """For a graph that holds its own gradient nodes. Each reads a copy of its stretch, made when it is first needed."""
-    stretches: dict[Any, list[Node]] = {}
+    stretches: dict[object, list[Node]] = {}
     for node in graph.nodes:
         if node.role is Role.FORWARD and _may_repeat(node):
             stretches.setdefault(node.stretch, []).append(node)
@@ -40,7 +40,7 @@ def with_recomputation(graph: Graph) -> Graph:
         return graph
     homes = {(node.op.name, *node.inputs): node.stretch for members in stretches.values() for node in members}
     nodes: list[Node] = []
-    copies: dict[Any, dict[Atom, Atom]] = {}
+    copies: dict[object, dict[Atom, Atom]] = {}
     defined = set(graph.inputs)
     for node in graph.nodes:
         given = dict(node.attrs) if node.op.is_gradient else {}
@@ -68,7 +68,7 @@ def _append_copy(nodes: list[Node], members: Sequence[Node], given: set[Var], gr
     return copies
 
 
-def with_stretches_as_blocks(graph: Graph, owner: Any) -> Graph:
+def with_stretches_as_blocks(graph: Graph, owner: Op) -> Graph:
     """For a graph that is differentiated as a whole. Each stretch becomes the block of one node of the op `owner`."""
     if not any(node.stretch for node in graph.nodes) or any(node.op.is_gradient for node in graph.nodes):
         return graph

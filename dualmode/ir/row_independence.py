@@ -51,7 +51,7 @@ def rows_are_independent(graph: Graph, batched: Collection[Var], results: Sequen
     return not found.mixing and found.batched.issuperset(results) and found.mixed.isdisjoint(graph.outputs)
 
 
-def operands_of(atoms: Sequence[Any], batched: Container[Any]) -> list[Operand]:
+def operands_of(atoms: Sequence[Atom], batched: Container[Atom]) -> list[Operand]:
     return [Operand(atom.aval.shape, atom in batched) for atom in atoms]
 
 
@@ -74,8 +74,8 @@ def row_count(op: Op, attrs: Attrs) -> Any:
     return value[0] if isinstance(value, tuple) and value else None
 
 
-def with_row_count(op: Op, attrs: Attrs, count: Any) -> Attrs:
-    def replaced(value: Any) -> Any:
+def with_row_count(op: Op, attrs: Attrs, count: object) -> Attrs:
+    def replaced(value: object) -> object:
         return (count, *value[1:]) if isinstance(value, tuple) else count
 
     return tuple((name, replaced(value) if name == op.rows_attr else value) for name, value in attrs)

@@ -38,11 +38,11 @@ def encode_graph(graph: Graph, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     """Constants are added to `arrays`."""
     numbers: dict[Var, int] = {}
 
-    def define(var: Var) -> dict[str, Any]:
+    def define(var: Var) -> dict[str, object]:
         numbers[var] = len(numbers)
         return {"name": var.name, **encode_aval(var.aval), "relied": int(var.reliance), "hint": var.is_hint}
 
-    def encode(value: Any) -> Any:
+    def encode(value: object) -> object:
         if isinstance(value, tuple):
             return [encode(item) for item in value]
         if isinstance(value, Var):
@@ -60,7 +60,7 @@ def encode_graph(graph: Graph, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
             return {"float": repr(float(value))}
         return value
 
-    def encode_node(node: Node) -> dict[str, Any]:
+    def encode_node(node: Node) -> dict[str, object]:
         if node.op.save_refusal is not None:
             raise CaptureError(f"{node.site}: {node.op.save_refusal}")
         return {

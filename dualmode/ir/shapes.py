@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
 from dualmode.foundation import memory, sizes
+from dualmode.foundation.annotations import AnyArray, NumpyDType
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.ir.graph import Attrs, Aval, attr_leaves, map_attrs
@@ -24,12 +25,12 @@ _Trials = list[tuple[list[int], tuple[Aval, ...]]]
 class _Finding(NamedTuple):
     """An op's results at unknown sizes: the pattern of each one's shape with its dtype, or else trials."""
 
-    patterns: Sequence[tuple[tuple[Any, ...], Any]]
+    patterns: Sequence[tuple[tuple[Any, ...], NumpyDType]]
     trials: _Trials
 
 
-_traced: BoundedCache[Any, tuple[Aval, ...]] = BoundedCache(8192)
-_findings: BoundedCache[Any, _Finding] = BoundedCache(8192)
+_traced: BoundedCache[Hashable, tuple[Aval, ...]] = BoundedCache(8192)
+_findings: BoundedCache[Hashable, _Finding] = BoundedCache(8192)
 
 
 def trace_shapes(op: Op, avals: Sequence[Aval], attrs: Attrs) -> tuple[Aval, ...]:
@@ -105,7 +106,7 @@ def _broadcast(shapes: Sequence[tuple[sizes.Size, ...]]) -> tuple[sizes.Size, ..
 def _evaluated(op: Op, avals: Sequence[Aval], attrs: Attrs) -> Sequence[jax.ShapeDtypeStruct]:
     errors: list[Exception] = []
 
-    def kernel(*arguments: Any) -> Any:
+    def kernel(*arguments: jax.Array) -> Sequence[AnyArray]:
         try:
             return evaluate(op, arguments, attrs, Stage())[0]
         except Exception as error:  # JAX would tidy its traceback, which takes longer than the trace
@@ -144,7 +145,7 @@ def _probe(op: Op, avals: Sequence[Aval], attrs: Attrs, unknowns: list[sizes.Siz
     def attempt(values: list[int]) -> bool:
         chosen = dict(zip(unknowns, values, strict=True))
 
-        def fill(leaf: Any) -> Any:
+        def fill(leaf: object) -> object:
             return chosen[leaf] if sizes.is_unknown(leaf) else leaf
 
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -45,7 +45,7 @@ def summed_gradients(graph: Graph) -> dict[Var, Sum]:
     return {var: each for var, each in sums.items() if isinstance(var, Var) and len(each.nodes) >= _LEAST_TERMS}
 
 
-def joined_inputs(total: Sum, value: Callable[[Atom], Any]) -> list[Array] | None:
+def joined_inputs(total: Sum, value: Callable[[Atom], Array]) -> list[Array] | None:
     """The inputs of one gradient op that gives the total. None if there is none, or joining would cost too much."""
     rows, seeds = ([value(node.inputs[at]) for node in total.nodes] for at in (0, -1))
     shared = [value(atom) for atom in total.nodes[0].inputs[1:-1]]

@@ -14,17 +14,17 @@ from dualmode.foundation.dtypes import is_integer
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops import exact, extremes
 from dualmode.ops.loops import with_jit
-from dualmode.ops.registry import Fault, Op, always, register
+from dualmode.ops.registry import Fault, Kernel, Op, always, register
 
 
-def _binary(name: str, function: Callable[[Any, Any], Any], on_sizes: Any = None, **facts: Any) -> Op:
+def _binary(name: str, function: Callable[[Array, Array], Array], on_sizes: Kernel | None = None, **facts: Any) -> Op:
     op = register(name, is_elementwise=True, **facts)(lambda x, y: function(x, y))
     op.on_sizes = on_sizes
     return op
 
 
 def _comparison(name: str, compare: Callable[[Any, Any], Any]) -> Op:
-    def on_sizes(x: np.ndarray, y: np.ndarray) -> Any:
+    def on_sizes(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         # JAX calls two different unknown sizes unequal, which they need not be.
         difference = np.array(x - y, object) if not is_unknown(x - y) else None
         if difference is None or any(map(is_unknown, difference.ravel())):
@@ -34,7 +34,9 @@ def _comparison(name: str, compare: Callable[[Any, Any], Any]) -> Op:
     return _binary(name, compare, on_sizes, differentiable=False)
 
 
-def _integer_division(name: str, function: Callable[[Any, Any], Any], on_sizes: Any, **facts: Any) -> Op:
+def _integer_division(
+    name: str, function: Callable[[Array, Array], Array], on_sizes: Kernel | None, **facts: Any
+) -> Op:
     op = _binary(name, function, on_sizes, **facts)
     op.checks(lambda x, y: Fault((y == 0) & is_integer(y.dtype), 0, "integer division by zero."))
     return op

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 
 
 def _offsets(lengths: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def select_beams(
     *,
     beam_size: int,
     end_id: int,
-) -> Any:
+) -> Sequence[np.ndarray]:
     """The best of the [rows, candidates] of each source: their ids, scores and rows, and how many each row has.
 
     A row that has ended offers only itself. A source keeps no rows once all of its best had ended before.
@@ -48,14 +48,16 @@ def select_beams(
 
 
 @select_beams.infers
-def _selected_shapes(last_ids: Any, last_scores: Any, ids: Any, scores: Any, per_source: Any, **attrs: Any) -> Any:
+def _selected_shapes(
+    last_ids: Shaped, last_scores: Shaped, ids: Shaped, scores: Shaped, per_source: Shaped, **attrs: object
+) -> ResultShapes:
     return [((None, 1), ids.dtype), ((None, 1), scores.dtype), ((None,), np.int64), (scores.shape[:1], np.int64)]
 
 
 @register("trace_beams", differentiable=False, on_host=True)
 def trace_beams(
     ids: np.ndarray, scores: np.ndarray, per_source: np.ndarray, per_prefix: np.ndarray, *, end_id: int
-) -> Any:
+) -> Sequence[np.ndarray]:
     """Whole hypotheses, best first: their positions in `ids`, how many each source has, and their lengths.
 
     All steps lie end to end, but for `per_source`, which is [steps, sources] and counts prefixes.

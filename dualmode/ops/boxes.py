@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode.ops import polygon_overlaps
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 
 #: How many boxes are compared with all later ones at once.
 _BLOCK = 64
@@ -20,7 +19,7 @@ def overlap_table(first: np.ndarray, second: np.ndarray, margin: int) -> np.ndar
     A `margin` of 1 counts both edges of a box as pixels.
     """
 
-    def area(corners: Any) -> np.ndarray:
+    def area(corners: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
         width, height = corners[2] - corners[0], corners[3] - corners[1]
         return np.where((width < 0) | (height < 0), 0, (width + margin) * (height + margin))
 
@@ -65,7 +64,7 @@ def _best(scores: np.ndarray, most: int) -> np.ndarray:
     return np.argsort(-scores, kind="stable")[: most if most >= 0 else None]
 
 
-def best_above(scores: np.ndarray, floor: Any, most: int) -> np.ndarray:
+def best_above(scores: np.ndarray, floor: float, most: int) -> np.ndarray:
     """The positions of the `most` highest scores that exceed `floor`, highest first. -1 lifts the limit."""
     places = np.flatnonzero(scores > floor)
     return places[_best(scores[places], most)]
@@ -109,7 +108,7 @@ def select_proposals(
 
 
 @select_proposals.infers
-def _proposal_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
+def _proposal_shapes(boxes: Shaped, scores: Shaped, **attrs: object) -> ResultShapes:
     return [((None, 4), boxes.dtype), ((None, 1), boxes.dtype), (boxes.shape[:1], np.int32)]
 
 
@@ -156,5 +155,5 @@ def matrix_nms(
 
 
 @matrix_nms.infers
-def _detection_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
+def _detection_shapes(boxes: Shaped, scores: Shaped, **attrs: object) -> ResultShapes:
     return [((None, 6), boxes.dtype), (boxes.shape[:1], np.int32), ((None, 1), np.int32)]

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from dualmode.ops.registry import Fault, register
 
-_functions: dict[str, Callable[..., Any]] = {}
-_tokens: dict[Callable[..., Any], str] = {}
+_functions: dict[str, Callable[..., object]] = {}
+_tokens: dict[Callable[..., object], str] = {}
 
 
-def token_of(function: Callable[..., Any]) -> str:
+def token_of(function: Callable[..., object]) -> str:
     """An attribute that stands for `function` in this process, and for nothing in any other."""
     if function not in _tokens:
         _tokens[function] = f"{getattr(function, '__name__', 'function')}:{uuid.uuid4().hex}"
@@ -29,7 +28,9 @@ _SAVE_REFUSAL = (
 
 
 @register("py_func", differentiable=False, on_host=True, save_refusal=_SAVE_REFUSAL)
-def py_func(*inputs: np.ndarray, token: str, results: tuple[tuple[Any, str], ...]) -> tuple[np.ndarray, ...]:
+def py_func(
+    *inputs: np.ndarray, token: str, results: tuple[tuple[tuple[int | None, ...], str], ...]
+) -> tuple[np.ndarray, ...]:
     """`results` holds each result's shape, where None is an open size, and its dtype. A flag follows the results."""
     name = token.partition(":")[0]
     if token not in _functions:

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.sharding import PartitionSpec
+from jax.sharding import PartitionSpec, Sharding
 
 from dualmode.foundation.targets import AXIS, Target, on_processes
-from dualmode.ops.registry import Op, register
+from dualmode.ops.registry import Op, ResultShapes, Shaped, register
 
 _COMBINE: dict[str, Any] = {"sum": lax.psum, "max": lax.pmax, "min": lax.pmin, "gather": lax.all_gather}
 
@@ -41,7 +41,7 @@ def collective(*operands: Array, ranks: tuple[int, ...], combine: str) -> list[A
 
 
 @collective.infers
-def _collective_shapes(*operands: Any, ranks: tuple[int, ...], combine: str) -> Any:
+def _collective_shapes(*operands: Shaped, ranks: tuple[int, ...], combine: str) -> ResultShapes:
     lead = (len(ranks),) * (combine == "gather")
     return [*(((*lead, *each.shape), each.dtype) for each in operands[:-1]), ((), operands[-1].dtype)]
 
@@ -50,7 +50,7 @@ def _share_rows(x: Array, *, target: Target) -> Array:
     return lax.with_sharding_constraint(x, target.by_rows)
 
 
-def _constrain(x: Array, *, sharding: Any) -> Array:
+def _constrain(x: Array, *, sharding: Sharding) -> Array:
     return lax.with_sharding_constraint(x, sharding)
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,7 +9,7 @@ from jax import Array
 from dualmode.ops.registry import Operand, register
 
 
-def _fills_by_row(value: Operand, *, shape: Any) -> bool:
+def _fills_by_row(value: Operand, *, shape: object) -> bool:
     return not value.has_rows and isinstance(shape, tuple) and shape[:1] == (None,)
 
 

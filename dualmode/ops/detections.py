@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from dualmode.ops.boxes import apart, best_above
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 
 
-def _row_width(boxes: Any, scores: Any) -> int:
+def _row_width(boxes: Shaped, scores: Shaped) -> int:
     is_shaped = len(boxes.shape) == len(scores.shape) == 3
     # An open width, as after a reshape to -1, is expected to be a box's.
     width = boxes.shape[2] if is_shaped and type(boxes.shape[2]) is int else 4
@@ -70,5 +69,5 @@ def multiclass_nms(
 
 
 @multiclass_nms.infers
-def _detection_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
+def _detection_shapes(boxes: Shaped, scores: Shaped, **attrs: object) -> ResultShapes:
     return [((None, _row_width(boxes, scores)), boxes.dtype), (boxes.shape[:1], np.int64)]

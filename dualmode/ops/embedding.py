@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -24,7 +22,7 @@ def _uses(table: Array, ids: Array) -> Array:
     return jnp.zeros(table.shape[0], jnp.int32).at[ids].add(1)
 
 
-def _looks_up_by_row(table: Operand, ids: Operand, *, averaged: bool = False, **attrs: Any) -> bool:
+def _looks_up_by_row(table: Operand, ids: Operand, *, averaged: bool = False, **attrs: object) -> bool:
     return not table.has_rows and not averaged
 
 
@@ -46,7 +44,7 @@ def embedding_by(
 
 
 @embedding.checks
-def _ids_in_range(table: Array, ids: Array, **attrs: Any) -> Fault:
+def _ids_in_range(table: Array, ids: Array, **attrs: object) -> Fault:
     height, ids = table.shape[0], ids.astype(jnp.int64)
     return Fault(
         (ids < 0) | (ids >= height), ids, f"id {{value}} is outside the table, whose ids are 0 to {height - 1}."
@@ -61,7 +59,7 @@ def embedding_rows(ids: Array, cotangent: Array, *, padding_idx: int | None, spa
     return rows, values if padding_idx is None else jnp.where((rows == padding_idx)[:, None], 0, values)
 
 
-def _of_real_rows(counts: Counts, ids: Array, cotangent: Array, **attrs: Any) -> Any:
+def _of_real_rows(counts: Counts, ids: Array, cotangent: Array, **attrs: object) -> tuple[Array, Array]:
     """Padding adds zeros to a row that is touched anyway, or to no row if there is none."""
     spare = jnp.where(counts[0] > 0, ids[:1], _NO_ROW)
     ids, cotangent = (

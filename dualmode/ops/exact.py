@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
+from jax.typing import ArrayLike
 
 _is_needed = contextvars.ContextVar("is_needed", default=True)
 
@@ -61,7 +61,7 @@ def _corrected_quotient(x: Array, y: Array) -> Array:
     return jnp.where(jnp.isfinite(excess) & (excess != 0), rough - excess, rough)
 
 
-def _quotient_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _quotient_slope(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     """JAX's own rule squares the divisor, which overflows long before the slope does."""
     (x, y), (for_x, for_y) = primals, tangents
     result = _quotient(x, y)
@@ -73,7 +73,7 @@ def _power(x: Array, y: Array) -> Array:
     return jnp.power(x, y)
 
 
-def _power_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _power_slope(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     """JAX's own rule gives NaN for `x ** 0` at 0."""
     (x, y), (for_x, for_y) = primals, tangents
     result = _power(x, y)
@@ -84,7 +84,7 @@ def _power_slope(primals: Any, tangents: Any) -> tuple[Array, Array]:
     )
 
 
-def _total(result: Array, *terms: Any) -> Array:
+def _total(result: Array, *terms: tuple[Array, Callable[[], Array]]) -> Array:
     """The sum of the terms whose tangent exists. Another's factor may be infinite."""
     first, *others = (term() for tangent, term in terms if not isinstance(tangent, SymbolicZero))
     return jnp.broadcast_to(sum(others, first), result.shape)
@@ -94,7 +94,7 @@ _quotient.defjvp(_quotient_slope, symbolic_zeros=True)
 _power.defjvp(_power_slope, symbolic_zeros=True)
 
 
-def quotient(x: Array, y: Any) -> Array:
+def quotient(x: Array, y: ArrayLike) -> Array:
     """`x / y`, correctly rounded. `y` is a number, or has the dtype of `x`."""
     return _quotient(x, jnp.asarray(y, x.dtype)) if jnp.issubdtype(x.dtype, jnp.floating) else jnp.true_divide(x, y)
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from dualmode.ops import loops
 
@@ -57,15 +57,17 @@ def _through_an_idle_loop(x: Array) -> Array:
     return loops.while_loop(is_impossible, jnp.negative, x)
 
 
-def _by_comparing_operands(extreme: Callable[..., Array], wins: Callable[..., Array]) -> Callable[[Any, Any], Array]:
+def _by_comparing_operands(
+    extreme: Callable[..., Array], wins: Callable[..., Array]
+) -> Callable[[ArrayLike, ArrayLike], Array]:
     function = jax.custom_jvp(extreme)
 
     @function.defjvp
-    def _(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
         (x, y), (for_x, for_y) = primals, tangents
         return function(x, y), jnp.where(x == y, (for_x + for_y) / 2, jnp.where(wins(x, y), for_x, for_y))
 
-    def call(x: Any, y: Any) -> Array:
+    def call(x: ArrayLike, y: ArrayLike) -> Array:
         dtype = jnp.result_type(x, y)
         if not jnp.issubdtype(dtype, jnp.floating):
             return extreme(x, y)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +12,7 @@ from jax import Array, lax
 
 from dualmode.foundation.dtypes import is_integer, numpy_dtype
 from dualmode.foundation.sizes import object_array
-from dualmode.ops.registry import Fault, PaddedForm, always, register
+from dualmode.ops.registry import Fault, PaddedForm, ResultShapes, Shaped, always, register
 from dualmode.ops.row_rules import all_have_rows
 
 
@@ -49,7 +48,7 @@ def shape(x: Array) -> np.ndarray:
 
 
 @shape.infers
-def _shape_shapes(x: Any) -> Any:
+def _shape_shapes(x: Shaped) -> ResultShapes:
     return [((len(x.shape),), np.int64)]
 
 
@@ -63,7 +62,7 @@ def size(x: Array, *, axis: int) -> np.ndarray:
 
 
 @size.infers
-def _size_shapes(x: Any, *, axis: int) -> Any:
+def _size_shapes(x: Shaped, *, axis: int) -> ResultShapes:
     return [((), np.int64)]
 
 

@@ -16,7 +16,7 @@ from dualmode.ops.registry import Fault, Operand, register
 from dualmode.ops.row_rules import along_axis
 
 
-def from_start(index: Array, size: Any) -> Array:
+def from_start(index: Array, size: int) -> Array:
     """Positions on an axis of this size, with the negative ones resolved."""
     if not is_integer(index.dtype):
         raise TypeError(f"indices must be integers, not {index.dtype}. Cast them to int64.")
@@ -24,7 +24,7 @@ def from_start(index: Array, size: Any) -> Array:
     return jnp.where(index < 0, index + size, index)
 
 
-def out_of_range(indices: Iterable[Array], sizes: Iterable[Any]) -> Fault:
+def out_of_range(indices: Iterable[Array], sizes: Iterable[int]) -> Fault:
     """The fault of any index that is not on its axis."""
     sizes = list(sizes)
     values = [index.astype(jnp.int64).ravel() for index in indices]
@@ -81,13 +81,13 @@ def indices_in_range(x: Array, *indices: Array, axes: tuple[int, ...]) -> Fault:
 
 def _read_at(x: Array, *indices: Array, axes: tuple[int, ...]) -> Array:
     """NumPy's indexing by arrays, one for each of the ascending `axes`."""
-    key: list[Any] = [slice(None)] * x.ndim
+    key: list[slice | Array] = [slice(None)] * x.ndim
     for index, axis in zip(indices, axes, strict=True):
         key[axis] = from_start(index, x.shape[axis])
     return readable(x, axes).at[tuple(key)].get(mode="clip")
 
 
-def _read_sizes(x: np.ndarray, *indices: np.ndarray, axes: tuple[int, ...]) -> Any:
+def _read_sizes(x: np.ndarray, *indices: np.ndarray, axes: tuple[int, ...]) -> np.ndarray | None:
     return x[indices[0].astype(np.int64)] if axes == (0,) else None
 
 
@@ -166,5 +166,5 @@ def shard_index(ids: Array, *, count: int, shards: int, shard: int, ignore: int)
 
 
 @shard_index.checks
-def _ids_in_range(ids: Array, *, count: int, **attrs: Any) -> Fault:
+def _ids_in_range(ids: Array, *, count: int, **attrs: object) -> Fault:
     return Fault((ids < 0) | (ids >= count), ids, f"id {{value}} is outside 0 to {count - 1}.")

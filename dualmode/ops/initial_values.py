@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -17,18 +16,20 @@ def init_constant(*, shape: tuple[int, ...], dtype: str, value: float) -> np.nda
 
 
 @register("init_uniform", on_host=True, differentiable=False, random=True)
-def init_uniform(rng: Any, *, shape: tuple[int, ...], dtype: str, low: float, high: float) -> np.ndarray:
+def init_uniform(
+    rng: np.random.Generator, *, shape: tuple[int, ...], dtype: str, low: float, high: float
+) -> np.ndarray:
     return np.asarray(low + (high - low) * rng.random(shape, _draw_type(dtype)), numpy_dtype(dtype))
 
 
 @register("init_normal", on_host=True, differentiable=False, random=True)
-def init_normal(rng: Any, *, shape: tuple[int, ...], dtype: str, mean: float, std: float) -> np.ndarray:
+def init_normal(rng: np.random.Generator, *, shape: tuple[int, ...], dtype: str, mean: float, std: float) -> np.ndarray:
     return np.asarray(mean + std * rng.standard_normal(shape, _draw_type(dtype)), numpy_dtype(dtype))
 
 
 @register("init_truncated_normal", on_host=True, differentiable=False, random=True)
 def init_truncated_normal(
-    rng: Any, *, shape: tuple[int, ...], dtype: str, mean: float, std: float, low: float, high: float
+    rng: np.random.Generator, *, shape: tuple[int, ...], dtype: str, mean: float, std: float, low: float, high: float
 ) -> np.ndarray:
     """`low` and `high` are values, not numbers of deviations."""
     values = np.asarray(mean + std * rng.standard_normal(shape, _draw_type(dtype)))
@@ -42,7 +43,7 @@ def init_truncated_normal(
 
 
 @register("init_orthogonal", on_host=True, differentiable=False, random=True)
-def init_orthogonal(rng: Any, *, shape: tuple[int, ...], dtype: str, gain: float) -> np.ndarray:
+def init_orthogonal(rng: np.random.Generator, *, shape: tuple[int, ...], dtype: str, gain: float) -> np.ndarray:
     rows, columns = shape[0], math.prod(shape[1:])
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns)), _draw_type(dtype)))
     q = gain * q * np.where(r.diagonal() < 0, -1, 1)  # QR's own choice of signs is biased

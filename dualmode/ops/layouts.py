@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 from jax import Array
 from numpy.lib.array_utils import normalize_axis_index
+
+_Setting = TypeVar("_Setting")
 
 
 def check_rank(ndim: int, count: int) -> None:
@@ -26,7 +28,7 @@ def spatial_sizes(x: Array, channels_last: bool) -> tuple[int, ...]:
     return x.shape[1:-1] if channels_last else x.shape[2:]
 
 
-def for_every_axis(spatial: Sequence[Any], other: Any, channels_last: bool) -> tuple[Any, ...]:
+def for_every_axis(spatial: Sequence[_Setting], other: _Setting, channels_last: bool) -> tuple[_Setting, ...]:
     """A setting of each spatial axis, with `other` for the batch and the channels."""
     return (other, *spatial, other) if channels_last else (other, other, *spatial)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -71,7 +69,7 @@ def cholesky(x: Array, *, upper: bool) -> Array:
 
 
 @cholesky.checks
-def _is_positive_definite(x: Array, **attrs: Any) -> Fault:
+def _is_positive_definite(x: Array, **attrs: object) -> Fault:
     return Fault(jnp.any(jnp.isnan(cholesky.kernel(x, **attrs))), 0, "the matrix is not positive definite.")
 
 

@@ -7,7 +7,6 @@ sizes. The host keeps the table. The buffer doubles when it is full, so a growin
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -34,7 +33,9 @@ def _row_number(table: np.ndarray, index: np.ndarray) -> int:
 
 
 @register("list_reserve", differentiable=False, on_host=True)
-def list_reserve(table: np.ndarray, index: np.ndarray, shape: np.ndarray, *, may_grow: bool) -> Any:
+def list_reserve(
+    table: np.ndarray, index: np.ndarray, shape: np.ndarray, *, may_grow: bool
+) -> tuple[np.ndarray, np.ndarray, np.int64]:
     """The table with room for an item of `shape` at `index`, that room's positions, and the buffer's capacity."""
     number = index.item() if may_grow and index.item() >= 0 else _row_number(table, index)
     end = max((row[0] + math.prod(row[2 : 2 + row[1]]) for row in table.tolist() if row[1] >= 0), default=0)
@@ -66,7 +67,9 @@ list_item.infers(lambda table, index, *, forecast: [(forecast, np.int64)])
 
 
 @register("list_joined", differentiable=False, on_host=True)
-def list_joined(table: np.ndarray, *, axis: int, stacks: bool, forecast: tuple[int | None, ...]) -> Any:
+def list_joined(
+    table: np.ndarray, *, axis: int, stacks: bool, forecast: tuple[int | None, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """Where the elements of all items are, stacked or concatenated, and how much of `axis` each item takes."""
     if not len(table):
         raise ValueError("the list is empty, so there is nothing to join.")

@@ -16,7 +16,7 @@ from dualmode.ops.registry import Fault, Operand, PaddedForm, always, register
 from dualmode.ops.row_rules import Counts, along_axis, is_real
 
 
-def _picks_by_row(scores: Operand, labels: Operand, *, axis: int, **attrs: Any) -> bool:
+def _picks_by_row(scores: Operand, labels: Operand, *, axis: int, **attrs: object) -> bool:
     return labels.has_rows and along_axis(scores, axis=axis)
 
 
@@ -47,7 +47,7 @@ def negative_pick(
 
 
 @negative_pick.checks
-def _labels_in_range(scores: Array, labels: Array, *, axis: int, ignore_index: int, **attrs: Any) -> Fault:
+def _labels_in_range(scores: Array, labels: Array, *, axis: int, ignore_index: int, **attrs: object) -> Fault:
     classes, labels = scores.shape[axis], labels.astype(jnp.int64)
     bad = ((labels < 0) | (labels >= classes)) & (labels != ignore_index)
     return Fault(bad, labels, f"label {{value}} is not one of the {classes} classes, 0 to {classes - 1}.")
@@ -59,7 +59,7 @@ def _mean_of_real_rows(counts: Counts, scores: Array, labels: Array, *, mean: bo
     return picked.sum(where=counted) / jnp.maximum(counted.sum(), 1).astype(picked.dtype)
 
 
-def _real_labels_in_range(counts: Counts, scores: Array, labels: Array, **attrs: Any) -> Any:
+def _real_labels_in_range(counts: Counts, scores: Array, labels: Array, **attrs: object) -> Fault:
     fault = _labels_in_range(scores, labels, **attrs)
     return fault._replace(bad=fault.bad & is_real(counts[0], labels))
 
@@ -149,7 +149,7 @@ def ctc(logits: Array, labels: Array, steps: Array, lengths: Array, *, blank: in
 
 
 @ctc.checks
-def _sequences_fit(logits: Array, labels: Array, steps: Array, lengths: Array, **attrs: Any) -> Fault:
+def _sequences_fit(logits: Array, labels: Array, steps: Array, lengths: Array, **attrs: object) -> Fault:
     (time, _, classes), longest = logits.shape, labels.shape[1]
     stray = ((labels < 0) | (labels >= classes)) & (jnp.arange(longest) < lengths[:, None])
     return Fault(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -37,7 +38,9 @@ def other_axes(x: Array, axis: int) -> tuple[int, ...]:
     return tuple(each for each in range(x.ndim) if each != axis)
 
 
-def by_batch_with_residuals(x: Array, scale: Array, bias: Array, epsilon: float, axis: int) -> Any:
+def by_batch_with_residuals(
+    x: Array, scale: Array, bias: Array, epsilon: float, axis: int
+) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Array]]:
     """Each channel of `axis` normalised, with the means and the variances. Then what a pullback would need."""
     axes, per_channel = other_axes(x, axis), functools.partial(along, axis=axis, ndim=x.ndim)
     mean = jnp.mean(x, axes)
@@ -51,7 +54,7 @@ def by_batch(x: Array, scale: Array, bias: Array, epsilon: float, axis: int) -> 
     return by_batch_with_residuals(x, scale, bias, epsilon, axis)[0]
 
 
-def _uses_running_statistics(*operands: Operand, training: bool, **attrs: Any) -> bool:
+def _uses_running_statistics(*operands: Operand, training: bool, **attrs: object) -> bool:
     return on_features(*operands) and not training
 
 
@@ -120,7 +123,7 @@ def _of_real_rows(
 batch_norm.padded_form = padded_batch_norm = PaddedForm(on_features, _of_real_rows, rows_like=0)
 
 
-def _normalizes_by_row(x: Operand, *affine: Operand, shape: Any, **attrs: Any) -> bool:
+def _normalizes_by_row(x: Operand, *affine: Operand, shape: Sequence[int], **attrs: object) -> bool:
     return first_alone(x, *affine) and len(x.shape) > len(shape)
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.foundation.sizes import is_unknown
-from dualmode.ops.registry import Operand, register
+from dualmode.ops.registry import Operand, ResultShapes, Shaped, register
 from dualmode.ops.row_rules import first_alone
 
 
-def _pads_by_row(x: Operand, value: Operand, *, amounts: Any, mode: str) -> bool:
+def _pads_by_row(x: Operand, value: Operand, *, amounts: Sequence[tuple[int, int]], mode: str) -> bool:
     return first_alone(x, value) and len(amounts) == len(x.shape) and amounts[0] == (0, 0)
 
 
@@ -31,7 +31,7 @@ def pad(x: Array, value: Array, *, amounts: tuple[tuple[int, int], ...], mode: s
 
 
 @pad.infers
-def _padded_shape(x: Any, value: Any, *, amounts: Any, mode: str) -> Any:
+def _padded_shape(x: Shaped, value: Shaped, *, amounts: Sequence[tuple[int, int]], mode: str) -> ResultShapes:
     # An open amount is usually tied to the size, as in padding to a multiple, so the two cannot be tried apart.
     axes = zip(x.shape, amounts, strict=True)
     return [([None if any(map(is_unknown, pair)) else size + sum(pair) for size, pair in axes], x.dtype)]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from dualmode.ops.layouts import check_rank
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 from dualmode.ops.row_rules import on_features
 from dualmode.ops.windows import Geometry, padded, shifts_of_padded
 
@@ -32,7 +32,15 @@ def image_to_columns(
     return columns_by(padded, x, window=window, strides=strides, padding=padding, dilations=dilations)
 
 
-def columns_by(pad: Pad, x: Array, *, window: tuple[int, int], strides: Any, padding: Any, dilations: Any) -> Array:
+def columns_by(
+    pad: Pad,
+    x: Array,
+    *,
+    window: tuple[int, int],
+    strides: tuple[int, ...],
+    padding: tuple[tuple[int, int], ...],
+    dilations: tuple[int, ...],
+) -> Array:
     check_rank(x.ndim, 2)
     geometry, count = Geometry(strides, padding, dilations, (1, 1)), math.prod(x.shape[:2])
     planes = pad(x.reshape(count, *x.shape[2:], 1), geometry)
@@ -71,5 +79,5 @@ def image_by(pad: Pad, x: Array, *, sizes: tuple[int, int], window: tuple[int, i
 
 
 @columns_to_image.infers
-def _image_shape(x: Any, *, sizes: Any, window: Any, **attrs: Any) -> Any:
+def _image_shape(x: Shaped, *, sizes: tuple[int, ...], window: tuple[int, ...], **attrs: object) -> ResultShapes:
     return [((x.shape[0], x.shape[1] // math.prod(window), *sizes), x.dtype)]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from dualmode.ops.boxes import overlap_table
 from dualmode.ops.detections import best_by_class
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 
 #: COCO's masks trace an outline on a grid this much finer than the pixels.
 _FINENESS = 5
@@ -78,7 +77,7 @@ def _merged(outlines: np.ndarray, scores: np.ndarray, limit: float, margin: int)
     return means[:count], totals[:count]
 
 
-def _row_width(boxes: Any, scores: Any) -> int:
+def _row_width(boxes: Shaped, scores: Shaped) -> int:
     if len(boxes.shape) != 3 or len(scores.shape) != 3 or boxes.shape[2] % 2:
         raise ValueError("expected outlines [images, count, 2 * corners] and scores [images, classes, count].")
     return boxes.shape[2] + 2
@@ -106,5 +105,5 @@ def polygon_nms(
 
 
 @polygon_nms.infers
-def _detection_shapes(boxes: Any, scores: Any, **attrs: Any) -> Any:
+def _detection_shapes(boxes: Shaped, scores: Shaped, **attrs: object) -> ResultShapes:
     return [((None, _row_width(boxes, scores)), boxes.dtype), (boxes.shape[:1], np.int64)]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.sizes import at_least, is_unknown
 from dualmode.ops.layouts import check_rank, for_every_axis, spatial_axes, spatial_sizes
 from dualmode.ops.registry import Fault, register
@@ -16,7 +19,9 @@ from dualmode.ops.row_rules import on_features
 from dualmode.ops.windows import Padding, check_window_fits
 
 
-def _pads(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: bool) -> tuple[list[Any], list[int]]:
+def _pads(
+    spatial: Sequence[int], window: Sequence[int], strides: Sequence[int], padding: Padding, ceil_mode: bool
+) -> tuple[list[tuple[int, int]], list[int]]:
     """The declared padding of each spatial axis, and the extra after it that `ceil_mode` needs."""
     check_rank(len(spatial) + 2, len(window))
     pads = list(lax.padtype_to_pads(spatial, window, strides, padding) if isinstance(padding, str) else padding)
@@ -27,14 +32,22 @@ def _pads(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: 
     ]
 
 
-def margins(spatial: Any, window: Any, strides: Any, padding: Padding, ceil_mode: bool) -> tuple[tuple[int, int], ...]:
+def margins(
+    spatial: Sequence[int], window: Sequence[int], strides: Sequence[int], padding: Padding, ceil_mode: bool
+) -> tuple[tuple[int, int], ...]:
     """All that is added before and after each spatial axis."""
     pads, extra = _pads(spatial, window, strides, padding, ceil_mode)
     return tuple((before, after + more) for (before, after), more in zip(pads, extra, strict=True))
 
 
 def reduce_windows(
-    x: Array, start: float, combine: Any, window: Any, strides: Any, pads: Any, channels_last: bool
+    x: Array,
+    start: float,
+    combine: Callable[[Array, Array], Array],
+    window: Sequence[int],
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+    channels_last: bool,
 ) -> Array:
     window, strides = for_every_axis(window, 1, channels_last), for_every_axis(strides, 1, channels_last)
     pads = for_every_axis(pads, (0, 0), channels_last)
@@ -76,7 +89,7 @@ def avg_pool(
     """
     sliding = spatial_sizes(x, channels_last), window, strides, padding, ceil_mode
     total = reduce_windows(x, 0, lax.add, window, strides, margins(*sliding), channels_last)
-    counts: Any = 1
+    counts: Array | int = 1
     axes = zip(spatial_axes(x, channels_last), window, strides, _pads(*sliding)[0], strict=True)
     for axis, width, stride, (before, after) in axes:
         starts = jnp.arange(total.shape[axis]) * stride - before
@@ -86,14 +99,14 @@ def avg_pool(
     return total / (jnp.maximum(counts, 1).astype(x.dtype) if divisor is None else divisor)
 
 
-def _gather_windows(x: Array, axis: int, table: Any) -> Array:
+def _gather_windows(x: Array, axis: int, table: AnyArray) -> Array:
     """Replace an axis by two: a window, and a place in it. `table` holds the position that each one reads."""
     if isinstance(table, np.ndarray) and np.array_equal(table.ravel(), np.arange(x.shape[axis])):
         return x.reshape(*x.shape[:axis], *table.shape, *x.shape[axis + 1 :])
     return jnp.take(x, table.astype(np.int32), axis, mode="clip")
 
 
-def _largest(x: Array, tables: list[Any]) -> tuple[Array, Array]:
+def _largest(x: Array, tables: list[AnyArray]) -> tuple[Array, Array]:
     """The first largest value of each window, and its flat position in its plane. `x` has its channels first."""
     places = jnp.arange(math.prod(x.shape[2:]), dtype=jnp.int32).reshape(1, 1, *x.shape[2:])
 
@@ -124,13 +137,13 @@ def max_pool_with_mask(
     return _largest(x, tables)
 
 
-def _adaptive_windows(size: int, count: int | None) -> tuple[Any, Any]:
+def _adaptive_windows(size: int, count: int | None) -> tuple[AnyArray, AnyArray]:
     """The positions of `count` windows over `size`, short ones repeating their last, and which are not repeats."""
     count = size if count is None else count
     if count < 1 or size < 1:
         raise ValueError(f"cannot pool {size} elements into {count}: both must be positive.")
     is_symbolic = is_unknown(size) or is_unknown(count)
-    xp: Any = jnp if is_symbolic else np
+    xp: ModuleType = jnp if is_symbolic else np
     starts, stops = xp.arange(count) * size // count, -(-xp.arange(1, count + 1) * size // count)
     table = starts[:, None] + xp.arange(size // count + 2 if is_symbolic else (stops - starts).max())
     return xp.minimum(table, stops[:, None] - 1), table < stops[:, None]
@@ -181,7 +194,14 @@ def fractional_max_pool(
     )
 
 
-def _unpooled_sizes(x: Array, *, window: Any, strides: Any, padding: Any, sizes: Any) -> tuple[int, ...]:
+def _unpooled_sizes(
+    x: Array,
+    *,
+    window: Sequence[int],
+    strides: Sequence[int],
+    padding: Any,
+    sizes: tuple[int, ...] | None,
+) -> tuple[int, ...]:
     check_rank(x.ndim, len(window))
     axes = zip(x.shape[2:], window, strides, padding, strict=True)
     return sizes or tuple((size - 1) * stride + width - sum(pad) for size, width, stride, pad in axes)

@@ -17,7 +17,7 @@ def _take(x: Array, positions: Array) -> Array:
     return clipped_take(readable(x, [0]), positions, 0)
 
 
-def _real_rows(count: Any, x: Array) -> Any:
+def _real_rows(count: Array | None, x: Array) -> Array | int:
     return x.shape[0] if count is None else count
 
 
@@ -72,7 +72,7 @@ def _lengths_fit(x: Array, lengths: Array, *, rows: int | None) -> Fault:
     return Fault((lengths < 0) | (lengths > steps), lengths, f"length {{value}} does not fit in {steps} steps.")
 
 
-def _flags(mask: Array, count: Any = None) -> Array:
+def _flags(mask: Array, count: Array | None = None) -> Array:
     if mask.dtype != bool or mask.shape[1:] not in ((), (1,)) or not mask.ndim:
         raise ValueError("the mask must hold one boolean for each row, as [N] or [N, 1].")
     flags = mask.ravel()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -78,7 +77,7 @@ def scan_steps(
 
 
 def _scan(
-    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Array | None
 ) -> States:
     return scan_steps(products, cell, reverse, projected, first, (weights[0].T, *weights[1:]), mask)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -21,18 +22,18 @@ from dualmode.ops.row_rules import Counts, along_axes, along_axis, is_real
 Axes = tuple[int, ...] | None
 
 
-def checked_axes(x: Any, axes: Axes) -> Axes:
+def checked_axes(x: Array | np.ndarray, axes: Axes) -> Axes:
     """A 0-d tensor accepts the axes 0 and -1."""
     chosen = None if axes is None else tuple(normalize_axis_index(axis, max(x.ndim, 1)) for axis in axes)
     return chosen if x.ndim else None
 
 
-def _reduces_rows(x: Operand, *, axes: Any, **attrs: Any) -> bool:
+def _reduces_rows(x: Operand, *, axes: object, **attrs: object) -> bool:
     return axes is None or (isinstance(axes, tuple) and (0 in axes or -len(x.shape) in axes))
 
 
 def _over_real_rows(function: Callable[..., Array]) -> PaddedForm:
-    def kernel(counts: Counts, x: Array, *, axes: Any, keepdim: bool) -> Array:
+    def kernel(counts: Counts, x: Array, *, axes: Axes, keepdim: bool) -> Array:
         return function(x, axes, keepdims=keepdim, where=is_real(counts[0], x))
 
     return PaddedForm(_reduces_rows, kernel)

@@ -12,22 +12,41 @@ import functools
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
+from dualmode.foundation.annotations import NumpyDType
+from dualmode.foundation.dtypes import DTypeLike
+from dualmode.foundation.sizes import Size
 from dualmode.ops import loops
 
+if TYPE_CHECKING:
+    from dualmode.ir.graph import Node
+
 Kernel = Callable[..., Any]
-ShapeRule = Callable[..., Sequence[tuple[Sequence[Any], Any]]]
+#: The shape and the dtype of each result. None is a size that depends on data.
+ResultShapes = Sequence[tuple[Sequence[Size | None], DTypeLike]]
+ShapeRule = Callable[..., ResultShapes]
+
+
+class Shaped(Protocol):
+    """An array, or what stands for one where only its shape and its dtype are known."""
+
+    @property
+    def shape(self) -> tuple[Size, ...]: ...
+
+    @property
+    def dtype(self) -> NumpyDType: ...
 
 
 class Fault(NamedTuple):
     """What a check returns: which elements are `bad`, their integer `values`, and a message with `{value}` in it."""
 
-    bad: Any
-    values: Any
+    bad: ArrayLike
+    values: ArrayLike
     message: str
 
 
@@ -126,7 +145,7 @@ class Op:
     #: How the host runs an op that owns blocks when XLA cannot.
     drive: Callable[..., Any] | None = None
     #: Given a node and the positions of the results that are used, a node that computes little else.
-    trim: Callable[..., Any] | None = None
+    trim: Callable[..., Node] | None = None
     #: Given the attributes: for each output, a bit mask of the inputs that its gradient reaches. By default, all.
     reach: Callable[..., Sequence[int]] | None = None
     #: Likewise, those that it reaches whichever of its blocks run. By default, the same.
@@ -198,7 +217,7 @@ def register(name: str, **facts: Any) -> Callable[[Kernel], Op]:
     return decorate
 
 
-def as_outputs(result: Any) -> list[Any]:
+def as_outputs(result: object) -> list[Any]:
     return list(result) if isinstance(result, (tuple, list)) else [result]
 
 
@@ -225,7 +244,7 @@ def _with_random_state(rule: ShapeRule) -> ShapeRule:
     return lambda *inputs, **attrs: [*rule(*inputs[:-1], **attrs), ((2,), np.int64)]
 
 
-def always(*operands: Operand, **attrs: Any) -> bool:
+def always(*operands: Operand, **attrs: object) -> bool:
     """For `rows_independent` of an op that works element by element: broadcasting must keep the batch first."""
     rank = max(len(each.shape) for each in operands)
     return all(

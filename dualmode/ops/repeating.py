@@ -21,7 +21,7 @@ def _tiled(old: tuple[Any, ...], times: tuple[Any, ...]) -> list[Any]:
     return [size * count for size, count in zip((1,) * extra + old, (1,) * -extra + times, strict=True)]
 
 
-def _tiles_by_row(x: Operand, *, times: Any) -> bool:
+def _tiles_by_row(x: Operand, *, times: object) -> bool:
     return isinstance(times, tuple) and (len(times) < len(x.shape) or (len(times) == len(x.shape) and times[0] == 1))
 
 
@@ -52,7 +52,7 @@ def _expanded(old: tuple[Any, ...], shape: tuple[Any, ...]) -> list[Any]:
     return new
 
 
-def _expands_by_row(x: Operand, *, shape: Any) -> bool:
+def _expands_by_row(x: Operand, *, shape: object) -> bool:
     if not isinstance(shape, tuple):
         return False
     if x.has_rows:

@@ -7,26 +7,30 @@ from __future__ import annotations
 
 import functools
 import math
+from types import ModuleType
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops.layouts import check_rank, spatial_axes, spatial_sizes
 from dualmode.ops.pooling import adaptive_avg_pool
 from dualmode.ops.registry import register
 
 
-def _cubic(xp: Any, distance: Any, sharpness: float) -> Any:
+def _cubic(xp: ModuleType, distance: AnyArray, sharpness: float) -> AnyArray:
     """Keys's cubic convolution kernel."""
     near = ((sharpness + 2) * distance - (sharpness + 3)) * distance**2 + 1
     far = sharpness * (distance - 1) * (distance - 2) ** 2
     return xp.where(distance <= 1, near, xp.where(distance < 2, far, 0))
 
 
-def _taps(xp: Any, size: int, count: int, step: Any, mode: str, half_pixel: bool) -> tuple[Any, Any]:
+def _taps(
+    xp: ModuleType, size: int, count: int, step: AnyArray | float, mode: str, half_pixel: bool
+) -> tuple[AnyArray, AnyArray]:
     """The positions that each of `count` results reads, and their weights, both as `[count, taps]`."""
     numbers = xp.arange(count).astype(np.float64)
     centres = (numbers + 0.5) * step - 0.5 if half_pixel else numbers * step
@@ -35,7 +39,7 @@ def _taps(xp: Any, size: int, count: int, step: Any, mode: str, half_pixel: bool
     return positions.clip(0, size - 1), 1 - distances if mode == "linear" else _cubic(xp, distances, -0.75)
 
 
-def _smoothing_taps(size: int, count: int, step: float, mode: str) -> tuple[np.ndarray, np.ndarray]:
+def _smoothing_taps(size: int, count: int, step: float, mode: str) -> tuple[np.ndarray, AnyArray]:
     """Like `_taps`, with the filter stretched to cover all that shrinking would skip."""
     stretch = max(step, 1.0)
     centres, reach = (np.arange(count) + 0.5) * step - 0.5, math.ceil(stretch * (1 if mode == "linear" else 2))
@@ -46,7 +50,7 @@ def _smoothing_taps(size: int, count: int, step: float, mode: str) -> tuple[np.n
     return positions.clip(0, size - 1), weights / weights.sum(1, keepdims=True)
 
 
-def _take(x: Array, positions: Any, axis: int) -> Array:
+def _take(x: Array, positions: AnyArray, axis: int) -> Array:
     if isinstance(positions, np.ndarray):
         times = max(1, len(positions) // x.shape[axis])
         if np.array_equal(positions, np.arange(x.shape[axis]).repeat(times)):
@@ -60,7 +64,7 @@ def _scaled(size: int, scale: float) -> int:
     return int(int(size) * scale)
 
 
-def _step(xp: Any, size: int, count: int, scale: float | None, align_corners: bool) -> Any:
+def _step(xp: ModuleType, size: int, count: int, scale: float | None, align_corners: bool) -> Any:
     """The distance in the input between two neighbours of the result."""
     if scale and not align_corners:
         return 1 / scale
@@ -126,7 +130,7 @@ def _resampled_axis(
     lone_at_start: bool,
 ) -> Array:
     size = x.shape[axis]
-    xp: Any = jnp if is_unknown(size) or is_unknown(count) else np
+    xp: ModuleType = jnp if is_unknown(size) or is_unknown(count) else np
     step = _step(xp, size, count, scale, align_corners)
     if lone_at_start:
         step = xp.where(xp.asarray(count) > 1, step, 0.0)

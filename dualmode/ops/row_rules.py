@@ -18,27 +18,27 @@ from dualmode.ops.registry import Operand
 Counts = Sequence[Any]
 
 
-def first_alone(x: Operand, *others: Operand, **attrs: Any) -> bool:
+def first_alone(x: Operand, *others: Operand, **attrs: object) -> bool:
     return x.has_rows and not any(each.has_rows for each in others)
 
 
-def avoids_rows(axes: Sequence[Any] | None, rank: int) -> bool:
+def avoids_rows(axes: Sequence[object] | None, rank: int) -> bool:
     return bool(axes) and all(type(axis) is int and axis not in (0, -rank) for axis in axes or ())
 
 
-def along_axis(*operands: Operand, axis: Any, **attrs: Any) -> bool:
+def along_axis(*operands: Operand, axis: object, **attrs: object) -> bool:
     return all(each.has_rows and avoids_rows([axis], len(each.shape)) for each in operands)
 
 
-def along_axes(x: Operand, *, axes: Any, **attrs: Any) -> bool:
+def along_axes(x: Operand, *, axes: Sequence[object] | None, **attrs: object) -> bool:
     return avoids_rows(axes, len(x.shape))
 
 
-def on_features(x: Operand, *others: Operand, **attrs: Any) -> bool:
+def on_features(x: Operand, *others: Operand, **attrs: object) -> bool:
     return first_alone(x, *others) and len(x.shape) > 1
 
 
-def all_have_rows(*operands: Operand, **attrs: Any) -> bool:
+def all_have_rows(*operands: Operand, **attrs: object) -> bool:
     return all(each.has_rows for each in operands)
 
 

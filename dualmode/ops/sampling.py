@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.dtypes import is_floating, numpy_dtype
 from dualmode.ops.loops import with_jit
 from dualmode.ops.registry import Fault, register
 
 
-def _draw_type(dtype: Any) -> Any:
+def _draw_type(dtype: NumpyDType) -> NumpyDType:
     """Half precision has too few bits to draw in."""
     if not is_floating(dtype):
         raise TypeError(f"the dtype must be a floating-point one, not {dtype}.")
@@ -26,7 +25,7 @@ def _wide_bits(key: Array, shape: tuple[int, ...]) -> Array:
     return high << 32 | low
 
 
-def _unit(key: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+def _unit(key: Array, shape: tuple[int, ...], dtype: NumpyDType) -> Array:
     """Even draws from [0, 1), at least as wide as `dtype`. In float64, 0 never occurs."""
     if _draw_type(dtype) == jnp.float32:
         return jax.random.uniform(key, shape, jnp.float32)
@@ -56,7 +55,7 @@ def randint(key: Array, low: Array, high: Array, *, shape: tuple[int, ...]) -> A
 
 
 @randint.checks
-def _range_is_not_empty(low: Array, high: Array, *state: Array, **attrs: Any) -> Fault:
+def _range_is_not_empty(low: Array, high: Array, *state: Array, **attrs: object) -> Fault:
     return Fault(low >= high, high, "high is {value}, but must be greater than low.")
 
 

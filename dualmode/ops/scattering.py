@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.dtypes import is_inexact
 from dualmode.foundation.sizes import at_least, describe
 from dualmode.ops.extremes import settled
@@ -29,7 +31,7 @@ def _fitted(values: Array, shape: Sequence[int]) -> Array:
 
 
 @register("put_subscript", precision="kept")
-def put_subscript(x: Array, values: Array, *, index: tuple[Any, ...]) -> Array:
+def put_subscript(x: Array, values: Array, *, index: tuple[object, ...]) -> Array:
     """Replaces what `subscript` reads."""
     return x.at[as_subscript(index)].set(_fitted(values, subscript.kernel(x, index=index).shape))
 
@@ -63,7 +65,7 @@ def _assign(table: Array, rows: Array, values: Array) -> Array:
 def _multiply(table: Array, rows: Array, values: Array) -> Array:
     """By running products within each row, since JAX has no gradient for a scattered product with repeats."""
 
-    def combine(left: Any, right: Any) -> Any:
+    def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         return right[0], jnp.where(left[0] == right[0], left[1] * right[1], right[1])
 
     rows, order = lax.sort_key_val(rows, jnp.arange(rows.shape[0]))
@@ -89,7 +91,7 @@ def _reduce(table: Array, rows: Array, values: Array, reduce: str, include_self:
     return (result / counts if is_inexact(table.dtype) else result // counts).astype(table.dtype)
 
 
-def _neutral(reduce: str, dtype: Any) -> Any:
+def _neutral(reduce: str, dtype: NumpyDType) -> float:
     if reduce not in ("amax", "amin"):
         return int(reduce == "mul")
     low, high = (-math.inf, math.inf) if is_inexact(dtype) else (jnp.iinfo(dtype).min, jnp.iinfo(dtype).max)
@@ -120,7 +122,9 @@ for _op in (put_subscript, put_window, put_at):
 
 
 @put_window.folds
-def _put_sizes(x: Any, values: Any, *starts: Any, axes: Any, lengths: Any) -> Any:
+def _put_sizes(
+    x: np.ndarray, values: np.ndarray, *starts: np.ndarray, axes: object, lengths: object
+) -> np.ndarray | None:
     if x.ndim != 1 or lengths != (None,) or values.size != 1:
         return None
     x = x.copy()

@@ -60,7 +60,7 @@ def _copies_fit(old: tuple[Any, ...], shape: tuple[Any, ...]) -> bool:
     return any(size == 0 and old[axis] == 0 for axis, size in enumerate(shape))
 
 
-def _reshapes_by_row(x: Operand, *, shape: Any) -> bool:
+def _reshapes_by_row(x: Operand, *, shape: object) -> bool:
     """The first size may stand for the batch in any way, so long as the rest account for exactly one row."""
     if not x.has_rows or not isinstance(shape, tuple) or not shape or (type(shape[0]) is int and shape[0] > 0):
         return False
@@ -83,7 +83,7 @@ reshape.infers(lambda x, *, shape: [(_reshaped(x.shape, shape), x.dtype)])
 reshape.folds(reshape.kernel)
 
 
-def _flattens_by_row(x: Operand, *, start: Any, stop: Any) -> bool:
+def _flattens_by_row(x: Operand, *, start: object, stop: object) -> bool:
     return avoids_rows([start], len(x.shape)) or start == stop
 
 
@@ -109,7 +109,7 @@ def squeeze(x: Array, *, axes: tuple[int, ...] | None) -> Array:
 squeeze.folds(squeeze.kernel)
 
 
-def _unsqueezes_by_row(x: Operand, *, axes: Any) -> bool:
+def _unsqueezes_by_row(x: Operand, *, axes: Sequence[object]) -> bool:
     return all(type(at) is int and (at > 0 or -len(x.shape) <= at < 0) for at in axes)
 
 
@@ -173,7 +173,7 @@ def concat(*xs: Array, axis: int) -> Array:
 concat.folds(lambda *xs, axis: np.concatenate(xs, axis))
 
 
-def _stacks_by_row(*xs: Operand, axis: Any) -> bool:
+def _stacks_by_row(*xs: Operand, axis: object) -> bool:
     return all(x.has_rows and avoids_rows([axis], len(x.shape) + 1) for x in xs)
 
 
@@ -185,7 +185,7 @@ def stack(*xs: Array, axis: int) -> Array:
 stack.folds(lambda *xs, axis: np.stack(xs, axis))
 
 
-def as_subscript(index: tuple[Any, ...]) -> tuple[Any, ...]:
+def as_subscript(index: tuple[object, ...]) -> tuple[Any, ...]:
     return tuple(slice(*item) if isinstance(item, tuple) else Ellipsis if item == "..." else item for item in index)
 
 
@@ -199,14 +199,14 @@ def _check_positions(shape: tuple[Any, ...], index: tuple[Any, ...]) -> None:
             raise IndexError(f"index {item} is out of bounds for an axis with size {size}")
 
 
-def _subscripts_by_row(x: Operand, *, index: tuple[Any, ...]) -> bool:
+def _subscripts_by_row(x: Operand, *, index: tuple[object, ...]) -> bool:
     if index[:1] == ("...",):
         return sum(item is not None for item in index[1:]) < len(x.shape)
     return not index or index[0] in ((None, None, None), (None, None, 1), (0, None, None), (0, None, 1))
 
 
 @register("subscript", is_view=True, rows_independent=_subscripts_by_row)
-def subscript(x: Array, *, index: tuple[Any, ...]) -> Array:
+def subscript(x: Array, *, index: tuple[object, ...]) -> Array:
     """Basic indexing. Each item is an integer, None, "..." or `(start, stop, step)`."""
     if any(map(is_unknown, x.shape)):
         _check_positions(x.shape, index)
@@ -218,7 +218,7 @@ def subscript(x: Array, *, index: tuple[Any, ...]) -> Array:
 subscript.folds(lambda x, *, index: x[as_subscript(index)])
 
 
-def _slices_by_row(x: Operand, *starts: Operand, axes: Any, lengths: Any) -> bool:
+def _slices_by_row(x: Operand, *starts: Operand, axes: Sequence[object], lengths: Sequence[object]) -> bool:
     return first_alone(x, *starts) and along_axes(x, axes=axes)
 
 
@@ -234,8 +234,10 @@ def window(x: Array, *starts: Array, axes: tuple[int, ...], lengths: tuple[int |
 
 
 @window.folds
-def _window_of_sizes(x: np.ndarray, *starts: np.ndarray, axes: Any, lengths: Any) -> Any:
-    index: list[Any] = [slice(None)] * x.ndim
+def _window_of_sizes(
+    x: np.ndarray, *starts: np.ndarray, axes: Sequence[int], lengths: Sequence[int | None]
+) -> np.ndarray:
+    index: list[int | slice] = [slice(None)] * x.ndim
     for start, axis, length in zip(starts, axes, lengths, strict=True):
         index[axis] = start.item() if length is None else slice(start.item(), start.item() + length)
     return x[tuple(index)]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.ops.registry import register
+
+if TYPE_CHECKING:
+    from dualmode.ir.lowering import Stage
 
 
 @register("merge_rows", differentiable=False)
@@ -29,20 +32,20 @@ def read_rows(table: Array, rows: Array) -> Array:
 
 
 @register("write_rows", differentiable=False, staged=True)
-def write_rows(stage: Any, table: Array, rows: Array, values: Array) -> tuple[Array, None]:
+def write_rows(stage: Stage, table: Array, rows: Array, values: Array) -> tuple[Array, None]:
     result = table.at[_unless_faulted(stage, table, rows)].set(values.astype(table.dtype), mode="drop")
     stage.spare(result, table)
     return result, None
 
 
 @register("add_rows", differentiable=False, staged=True)
-def add_rows(stage: Any, table: Array, rows: Array, values: Array) -> tuple[Array, None]:
+def add_rows(stage: Stage, table: Array, rows: Array, values: Array) -> tuple[Array, None]:
     """Unlike in `write_rows`, a row may repeat."""
     result = table.at[_unless_faulted(stage, table, rows)].add(values.astype(table.dtype), mode="drop")
     stage.spare(result, table)
     return result, None
 
 
-def _unless_faulted(stage: Any, table: Array, rows: Array) -> Array:
+def _unless_faulted(stage: Stage, table: Array, rows: Array) -> Array:
     """Writing nothing after a fault saves choosing between the old table and the new, which would copy it."""
     return rows if stage.earlier is None else jnp.where(stage.earlier[0] != 0, table.shape[0], rows)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,11 +10,11 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from dualmode.foundation.sizes import describe, is_unknown
-from dualmode.ops.registry import register
+from dualmode.ops.registry import ResultShapes, Shaped, register
 from dualmode.ops.row_rules import along_axis
 
 
-def _piece_sizes(total: Any, sections: int | tuple[Any, ...]) -> list[Any]:
+def _piece_sizes(total: int, sections: int | tuple[int, ...]) -> list[int]:
     if not isinstance(sections, tuple):
         if sections <= 0 or (not is_unknown(total) and total % sections):
             raise ValueError(f"an axis of size {total} does not divide into {sections} equal pieces.")
@@ -37,7 +36,7 @@ def split(x: Array, *, sections: int | tuple[int, ...], axis: int) -> list[Array
 
 
 @split.infers
-def _split_shapes(x: Any, *, sections: Any, axis: Any) -> Any:
+def _split_shapes(x: Shaped, *, sections: int | tuple[int, ...], axis: int) -> ResultShapes:
     if is_unknown(axis):
         return [([None] * len(x.shape), x.dtype)] * (len(sections) if isinstance(sections, tuple) else sections)
     axis = normalize_axis_index(axis, len(x.shape))
@@ -45,7 +44,7 @@ def _split_shapes(x: Any, *, sections: Any, axis: Any) -> Any:
 
 
 @split.folds
-def _split_sizes(x: np.ndarray, *, sections: Any, axis: int) -> Any:
+def _split_sizes(x: np.ndarray, *, sections: int | tuple[int, ...], axis: int) -> list[np.ndarray]:
     return np.split(x, list(itertools.accumulate(_piece_sizes(x.shape[axis], sections)))[:-1], axis)
 
 
@@ -61,7 +60,7 @@ def split_at(x: Array, *, cuts: int | tuple[int, ...], axis: int) -> list[Array]
     return [x[(slice(None),) * axis + (slice(*span),)] for span in itertools.pairwise((None, *cuts, None))]
 
 
-def _require_count(size: Any, count: int) -> None:
+def _require_count(size: int, count: int) -> None:
     if not is_unknown(size) and size != count:
         raise ValueError(f"the axis has {size} entries, not {count}.")
 
@@ -73,7 +72,7 @@ def unstack(x: Array, *, axis: int, count: int) -> list[Array]:
 
 
 @unstack.infers
-def _unstack_shapes(x: Any, *, axis: int, count: int) -> Any:
+def _unstack_shapes(x: Shaped, *, axis: int, count: int) -> ResultShapes:
     shape = list(x.shape)
     _require_count(shape.pop(normalize_axis_index(axis, len(shape))), count)
     return [(shape, x.dtype)] * count

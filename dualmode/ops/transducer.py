@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -48,7 +46,7 @@ def transducer(scores: Array, labels: Array, steps: Array, lengths: Array, *, bl
 
 
 @transducer.checks
-def _sequences_fit(scores: Array, labels: Array, steps: Array, lengths: Array, **attrs: Any) -> Fault:
+def _sequences_fit(scores: Array, labels: Array, steps: Array, lengths: Array, **attrs: object) -> Fault:
     (rows, time, _, classes), longest = scores.shape, labels.shape[1]
     stray = ((labels < 0) | (labels >= classes)) & (jnp.arange(longest) < lengths[:, None])
     return Fault(

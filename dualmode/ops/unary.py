@@ -12,7 +12,7 @@ from jax import Array, lax
 from dualmode.ops.registry import Op, register
 
 
-def _unary(name: str, function: Callable[[Any], Any], **facts: Any) -> Op:
+def _unary(name: str, function: Callable[[Array], Array], **facts: Any) -> Op:
     return register(name, is_elementwise=True, **facts)(lambda x: function(x))
 
 

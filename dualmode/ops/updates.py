@@ -6,12 +6,15 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 from jax import Array
 
 from dualmode.ops.registry import Kernel, register
+
+if TYPE_CHECKING:
+    from dualmode.ir.lowering import Stage
 
 
 def _decayed(gradient: Array, parameter: Array, decay: float) -> Array:
@@ -30,13 +33,13 @@ def storing(store: Kernel, rule: Kernel) -> Kernel:
     """The staged kernel of a rule that passes its slots through `store(stage, old, new)` before it uses them."""
 
     @functools.wraps(rule)
-    def kernel(stage: Any, *inputs: Array, **attrs: Any) -> tuple[Any, None]:
+    def kernel(stage: Stage, *inputs: Array, **attrs: object) -> tuple[object, None]:
         return rule(functools.partial(store, stage), *inputs, **attrs), None
 
     return kernel
 
 
-def _as_updated(stage: Any, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
+def _as_updated(stage: Stage, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
     return updated
 
 

@@ -234,7 +234,7 @@ def psroi_pool(x: Array, boxes: Array, boxes_num: Array, *, sizes: tuple[int, in
 @psroi_pool.checks
 @roi_pool.checks
 @roi_align.checks
-def _every_box_counted(x: Array, boxes: Array, boxes_num: Array, **attrs: Any) -> Fault:
+def _every_box_counted(x: Array, boxes: Array, boxes_num: Array, **attrs: object) -> Fault:
     total = boxes_num.sum(dtype=jnp.int64)
     message = f"boxes_num must hold counts that add up to the {boxes.shape[0]} boxes, but its sum is {{value}}."
     return Fault((total != boxes.shape[0]) | (boxes_num < 0).any(), total, message)

@@ -8,7 +8,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -170,8 +170,8 @@ def compile_kernels(calls: Iterable[Call], target: Target | None) -> None:
 
 
 # A call that owns blocks holds a whole model's code, so fewer of those are kept.
-small_calls: BoundedCache[Any, Call] = BoundedCache(16384)
-_large_calls: BoundedCache[Any, Call] = BoundedCache(256)
+small_calls: BoundedCache[Hashable, Call] = BoundedCache(16384)
+_large_calls: BoundedCache[Hashable, Call] = BoundedCache(256)
 
 
 def find_call(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Call:

@@ -19,6 +19,7 @@ from dualmode.foundation.sites import Site, user_site
 from dualmode.foundation.targets import Target, platform_of
 from dualmode.ir.lowering import usual_jax_settings
 from dualmode.ops.extremes import keeping_barriers
+from dualmode.ops.registry import Shaped
 from dualmode.runtime import disk_cache
 from dualmode.runtime.forking import require_xla
 
@@ -59,13 +60,13 @@ def compile_count() -> int:
 
 
 def compile_function(
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
+    function: Callable[..., object],
+    arguments: Sequence[Shaped],
     name: str,
     reason: str,
     donated: int = 0,
     target: Target | None = None,
-    shardings: tuple[Any, Any] | None = None,
+    shardings: tuple[object, object] | None = None,
 ) -> Callable[..., Any]:
     """Compile for the shapes of `arguments`, of which the first `donated` are given up on each call.
 
@@ -76,14 +77,14 @@ def compile_function(
 
 
 def lower_function(
-    function: Callable[..., Any],
-    arguments: Sequence[Any],
+    function: Callable[..., object],
+    arguments: Sequence[Shaped],
     name: str,
     reason: str,
     donated: int = 0,
     target: Target | None = None,
     is_small: bool = True,
-    shardings: tuple[Any, Any] | None = None,
+    shardings: tuple[object, object] | None = None,
 ) -> Callable[[], Callable[..., Any]]:
     """The half of `compile_function` that needs Python. It returns the other half, which any thread may run."""
     require_xla()
@@ -126,24 +127,24 @@ def workspace_bytes(executable: Any) -> int:
     return getattr(getattr(executable, "__wrapped__", executable).memory_analysis(), "temp_size_in_bytes", 0)
 
 
-def _gpu_options(target: Target | None) -> dict[str, Any]:
+def _gpu_options(target: Target | None) -> dict[str, object]:
     must_repeat = flags.values["FLAGS_cudnn_deterministic"] or flags.values["FLAGS_op_by_op"]
     return {"xla_gpu_deterministic_ops": True} if must_repeat and platform_of(target) == "gpu" else {}
 
 
 @functools.cache
-def _options(is_small: bool, has_barriers: bool) -> dict[str, Any]:
+def _options(is_small: bool, has_barriers: bool) -> dict[str, object]:
     wanted = {**(_FOR_ONE_OP if is_small else {}), **(_FOR_BARRIERS if has_barriers else {})}
     return {name: value for name, value in wanted.items() if _may_set(name, value)}
 
 
 @functools.cache
-def _may_set(name: str, value: Any) -> bool:
+def _may_set(name: str, value: object) -> bool:
     """These are debugging options, so a later XLA may not take them. The user's own setting comes first."""
     if jax.default_backend() != "cpu" or name in os.environ.get("XLA_FLAGS", ""):
         return False
 
-    def dualmode_probe(x: Any) -> Any:
+    def dualmode_probe(x: jax.Array) -> jax.Array:
         return jax.lax.optimization_barrier(x + 1) * 2
 
     try:

@@ -6,7 +6,6 @@ They are seconds on a two-core x86 machine, but only their ratios decide anythin
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import jax
 
@@ -49,7 +48,7 @@ def interprets(target: Target | None) -> bool:
 
 
 @functools.cache
-def is_host(target: Any) -> bool:
+def is_host(target: Target | None) -> bool:
     xla.is_started = True
     if target is None:
         return jax.default_backend() == "cpu"

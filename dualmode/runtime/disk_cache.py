@@ -15,6 +15,7 @@ from typing import Any
 import jax
 
 from dualmode.foundation import flags
+from dualmode.ops.registry import Shaped
 
 _DISK_LIMIT, _TRIM_EVERY = 2**30, 1000
 _UNREADABLE = "Error reading persistent compilation cache entry for 'jit_dualmode_"
@@ -27,14 +28,14 @@ def prepare(compile_count: int) -> None:
             _trim(folder)
 
 
-def entry_name(name: str, arguments: Sequence[Any]) -> str:
+def entry_name(name: str, arguments: Sequence[Shaped]) -> str:
     """A function's name is part of its key. XLA divides loops by the number of cores, which JAX's key leaves out."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     facts = cores, os.environ.get("NPROC"), os.environ.get("PJRT_NPROC"), [each.shape for each in arguments]
     return f"dualmode_{re.sub('[^A-Za-z0-9]', '_', name)}_{zlib.crc32(repr(facts).encode()):08x}"
 
 
-def compiled(lowered: Any, name: str, options: dict[str, Any]) -> Any:
+def compiled(lowered: jax.stages.Lowered, name: str, options: dict[str, Any]) -> jax.stages.Compiled:
     """JAX never replaces an entry that it cannot read, so those of this name are removed and written again."""
     try:
         return lowered.compile(options)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from dualmode.foundation import flags
 from dualmode.foundation.caches import BoundedCache
 from dualmode.ir.graph import Aval, Literal
 from dualmode.runtime import costs, stretches, variants
+from dualmode.runtime.calls import Call
 from dualmode.runtime.forking import xla
 from dualmode.runtime.fused import Fused
 from dualmode.runtime.steps import Runner, Step, Wanted
@@ -46,8 +47,8 @@ class _Use:
     spent: float = 0.0
     fused: Fused | None = None
     revision: int = 0
-    stepwise: dict[Any, Stepwise] = dataclasses.field(default_factory=dict)
-    parts: tuple[Any, Sequence[Any]] = (None, ())
+    stepwise: dict[Hashable, Stepwise] = dataclasses.field(default_factory=dict)
+    parts: tuple[list[stretches.Span] | None, Sequence[tuple[stretches.Span, stretches.Part]]] = (None, ())
 
 
 class Executable:
@@ -57,12 +58,12 @@ class Executable:
         self.steps = steps
         self.sightings = self.revisions = self.number_count = 0
         #: Scalars that have never changed. As constants they let XLA fuse far more than as operands.
-        self.constants: dict[int, Any] = {}
+        self.constants: dict[int, complex] = {}
         self.uses: BoundedCache[Wanted, _Use] = BoundedCache(8)
         self.was_compiled = False
 
     @functools.cached_property
-    def calls(self) -> frozenset[Any]:
+    def calls(self) -> frozenset[Call]:
         return frozenset([call for call, _, _ in self.steps])
 
     @functools.cached_property
@@ -85,7 +86,7 @@ class Executable:
     def has_blocks(self) -> bool:
         return any(call.has_blocks for call in self.calls)
 
-    def prepare(self, operands: Sequence[Any], wanted: Wanted, urgency: Urgency = Urgency.NORMAL) -> Runner:
+    def prepare(self, operands: Sequence[object], wanted: Wanted, urgency: Urgency = Urgency.NORMAL) -> Runner:
         """Count one more run, compile whatever has now earned it, and give the way to run."""
         use = self._observe(operands, wanted)
         if wanted.shardings:  # an op's own kernel takes its operands whole
@@ -96,7 +97,7 @@ class Executable:
             return self._stepwise(use, wanted, self._compiled_parts(use, operands, wanted))
         return self._fused(use, operands, wanted)
 
-    def _observe(self, operands: Sequence[Any], wanted: Wanted) -> _Use:
+    def _observe(self, operands: Sequence[object], wanted: Wanted) -> _Use:
         self.sightings += 1
         if self.sightings == 1:
             self.constants = {at: operand.value for at, operand in enumerate(operands) if type(operand) is Literal}
@@ -136,7 +137,7 @@ class Executable:
         # Compiling costs as much as hundreds of steps gain from it, which a shape that is one of many may never see.
         return self.sightings >= min(FUSE_AT_SIGHTING * 8 ** min(3, max(0, number - _FREE_VARIANTS)), _LONGEST_WAIT)
 
-    def _fused(self, use: _Use, operands: Sequence[Any], wanted: Wanted) -> Fused:
+    def _fused(self, use: _Use, operands: Sequence[object], wanted: Wanted) -> Fused:
         if use.fused is None or use.revision != self.revisions:
             avals: dict[int, Aval] = {}
             for call, slots, _ in self.steps:
@@ -165,7 +166,7 @@ class Executable:
             use.stepwise = {key: runner} if self.sightings > 1 else {}
         return runner
 
-    def _compiled_parts(self, use: _Use, operands: Sequence[Any], wanted: Wanted) -> dict[int, Stretch]:
+    def _compiled_parts(self, use: _Use, operands: Sequence[object], wanted: Wanted) -> dict[int, Stretch]:
         """The stretches that have earned a compile of their own, by their first step. One run adds at most one."""
         if len(self.steps) == 1 or not costs.may_compile() or self.seconds < stretches.LEAST_SECONDS:
             return {}
@@ -197,7 +198,7 @@ def _aval_of(operand: Any) -> Aval:
     return operand.aval if type(operand) is Literal else Aval(operand.shape, operand.dtype)
 
 
-def _is_same_number(operand: Any, value: Any) -> bool:
+def _is_same_number(operand: object, value: complex) -> bool:
     return type(operand) is Literal and (
         operand.value is value or (operand.value == value and (value != 0 or repr(operand.value) == repr(value)))
     )

@@ -11,19 +11,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualmode.foundation import memory
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.targets import on_processes, platform_of
 from dualmode.ir.graph import Atom, Aval, Graph, Literal, Node, Var
 from dualmode.ir.lowering import Stage, lower_graph
 from dualmode.runtime.compiler import compile_function, workspace_bytes
 from dualmode.runtime.forking import require_xla
-from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
+from dualmode.runtime.steps import Failure, Given, Outcome, Step, Wanted, as_argument
 
 _HUGE_PAGE_WORTHY, _LARGE_WORKSPACE, _SETTLING_RUNS = 2**22, 2**27, 4
 
 
 class Fused:
     def __init__(
-        self, steps: Sequence[Step], avals: Sequence[Aval], constants: Mapping[int, Any], wanted: Wanted, reason: str
+        self,
+        steps: Sequence[Step],
+        avals: Sequence[Aval],
+        constants: Mapping[int, complex],
+        wanted: Wanted,
+        reason: str,
     ) -> None:
         """`avals` are the operands', of which those at the positions of `constants` are compiled in."""
         # XLA gives a donated buffer to the first output of its shape, so state goes first and in the same order.
@@ -38,7 +44,7 @@ class Fused:
         graph = _as_graph(steps, atoms | inputs, list(inputs.values()), [*self.outputs, *earlier.values()])
         stage, count = Stage(platform=platform_of(wanted.target)), len(self.outputs)
 
-        def sequence(*arguments: Any) -> Any:
+        def sequence(*arguments: jax.Array) -> tuple[list[AnyArray], jax.Array | None]:
             arrays, faults = lower_graph(graph, arguments, stage)
             self.checked_steps = list(faults)
             if not faults:
@@ -61,7 +67,7 @@ class Fused:
         self.unsettled_runs = _SETTLING_RUNS * (stage.platform == "cpu")
         self.large_state = [at for at in wanted.donated if avals[at].nbytes > _HUGE_PAGE_WORTHY and target is None]
 
-    def _shardings(self, wanted: Wanted) -> tuple[Any, Any] | None:
+    def _shardings(self, wanted: Wanted) -> tuple[object, object] | None:
         """State stays sharded as it came. XLA chooses for the other results."""
         if wanted.target is None or not wanted.target.is_sharded:
             return None
@@ -69,7 +75,7 @@ class Fused:
         results = [kept.get(slot) for slot in self.outputs]
         return tuple(wanted.shardings[at] for at in self.on_device), (results, wanted.target.whole)
 
-    def run(self, operands: Sequence[Any]) -> Outcome:
+    def run(self, operands: Sequence[Given]) -> Outcome:
         require_xla()
         if self.unsettled_runs:
             self._settle(operands)
@@ -77,7 +83,7 @@ class Fused:
         failures = None if codes is None else functools.partial(self._failures, codes)
         return Outcome(dict(zip(self.outputs, arrays, strict=True)), failures)
 
-    def _failures(self, codes: Any) -> dict[int, Failure]:
+    def _failures(self, codes: jax.Array) -> dict[int, Failure]:
         checks = zip(self.checked_steps, np.asarray(codes).tolist(), strict=True)
         return {step: Failure.of(code, self.notes) for step, code in checks if code[0]}
 

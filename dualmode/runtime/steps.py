@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from jax.sharding import Sharding
+
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.sites import Site
 from dualmode.foundation.targets import Target
 from dualmode.ir.graph import Literal
@@ -13,6 +16,10 @@ from dualmode.runtime.calls import Call
 
 #: The call, the slots of its inputs, and the slot of its first result. Slot `~n` is operand `n`.
 Step = tuple[Call, tuple[int, ...], int]
+
+
+#: What a run is given for an operand.
+Given = AnyArray | Literal
 
 
 class Wanted(NamedTuple):
@@ -25,7 +32,7 @@ class Wanted(NamedTuple):
     donated: tuple[int, ...] = ()
     target: Target | None = None
     #: On a mesh, how each operand is sharded.
-    shardings: tuple[Any, ...] = ()
+    shardings: tuple[Sharding, ...] = ()
 
 
 class Failure(NamedTuple):
@@ -41,7 +48,7 @@ class Failure(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    arrays: dict[int, Any]
+    arrays: dict[int, AnyArray]
     #: Gives the checks that failed, by step, for which it may have to wait. None if nothing was checked.
     failures: Callable[[], dict[int, Failure]] | None
 
@@ -56,8 +63,8 @@ class Runner(Protocol):
     def on_device(self) -> Collection[int]:
         """The positions of the operands that XLA reads."""
 
-    def run(self, operands: Sequence[Any]) -> Outcome: ...
+    def run(self, operands: Sequence[Given]) -> Outcome: ...
 
 
-def as_argument(operand: Any) -> Any:
+def as_argument(operand: Given) -> AnyArray:
     return operand.array if type(operand) is Literal else operand

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dualmode.foundation.annotations import AnyArray
 from dualmode.ir.graph import Literal
 from dualmode.runtime.calls import Call, compile_kernels
 from dualmode.runtime.forking import require_xla
 from dualmode.runtime.fused import Fused
 from dualmode.runtime.interpreter import threads
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
-from dualmode.runtime.steps import Failure, Outcome, Step, Wanted, as_argument
+from dualmode.runtime.steps import Failure, Given, Outcome, Step, Wanted, as_argument
 
 
 class Stretch(NamedTuple):
@@ -32,7 +33,7 @@ class _Failed(Exception):
 
 class _Unit(NamedTuple):
     step: int
-    run: Callable[..., Sequence[Any]]
+    run: Callable[..., Sequence[AnyArray]]
     inputs: Sequence[int]
     outputs: Sequence[int]
     #: Slots that nothing reads afterwards.
@@ -56,7 +57,7 @@ class Stepwise:
         wanted, units, index = self.wanted, [], len(self.steps)
         live = {*wanted.results, *(earlier for _, earlier in wanted.state)}
         starts = {stretch.stop: start for start, stretch in stretches.items()}
-        run: Callable[..., Sequence[Any]] | None
+        run: Callable[..., Sequence[AnyArray]] | None
         while index:
             if index in starts:
                 index = starts[index]
@@ -80,10 +81,10 @@ class Stepwise:
                 self.on_device.update(~slot for slot in inputs if slot < 0)
         return units[::-1]
 
-    def _on_engine(self, arrays: Sequence[Any]) -> Sequence[Any]:
+    def _on_engine(self, arrays: Sequence[AnyArray]) -> Sequence[AnyArray]:
         return list(map(np.asarray, arrays)) if self.interprets else arrays
 
-    def _run_kernel(self, call: Call, *arrays: Any) -> Sequence[Any]:
+    def _run_kernel(self, call: Call, *arrays: AnyArray) -> Sequence[AnyArray]:
         require_xla()
         if self.wanted.target not in call.kernels:
             compile_kernels([call], self.wanted.target)
@@ -93,13 +94,13 @@ class Stepwise:
             raise _Failed(Failure.of(code, notes))
         return self._on_engine(outputs)
 
-    def _run_stretch(self, fused: Fused, *arrays: Any) -> Sequence[Any]:
+    def _run_stretch(self, fused: Fused, *arrays: AnyArray) -> Sequence[AnyArray]:
         outcome = fused.run(arrays)
         if outcome.failures and outcome.failures():
             raise _Failed(None)
         return self._on_engine(list(outcome.arrays.values()))
 
-    def run(self, operands: Sequence[Any]) -> Outcome:
+    def run(self, operands: Sequence[Given]) -> Outcome:
         compile_kernels(self.uncompiled, self.wanted.target)
         self.uncompiled = []
         convert = _as_host_array if self.interprets else as_argument
@@ -130,12 +131,12 @@ class Stepwise:
         return Outcome(found, failures.copy if failures else None)
 
 
-def _checked(call: Call, *arrays: Any) -> Sequence[Any]:
+def _checked(call: Call, *arrays: AnyArray) -> Sequence[AnyArray]:
     results = call.traced.run(*arrays)  # type: ignore[misc]
     if results[-1][0]:
         raise _Failed(Failure.of(results[-1].tolist(), call.notes))
     return results
 
 
-def _as_host_array(operand: Any) -> np.ndarray:
+def _as_host_array(operand: Given) -> np.ndarray:
     return operand.array if type(operand) is Literal else np.asarray(operand)

@@ -9,14 +9,16 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import export
+from jax.extend import core
 
 from dualmode.foundation import memory
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.sizes import assuming
 from dualmode.ir.graph import Attrs, Aval
@@ -38,7 +40,7 @@ class Traced(NamedTuple):
 
     outputs: tuple[Aval, ...]
     #: From NumPy arrays to the results, and then the fault code if it `is_checked`. None if only XLA can run it.
-    run: Callable[..., Any] | None
+    run: Callable[..., Sequence[np.ndarray]] | None
     is_checked: bool
     #: About how long `run` takes.
     seconds: float
@@ -87,15 +89,17 @@ def _seed_count(op: Op, attrs: Attrs) -> int:
     return len(dict(attrs)["outs"]) if op.is_gradient else 0
 
 
-def _trace(op: Op, inputs: Sequence[Aval], attrs: Attrs, has_symbols: bool) -> tuple[Any, bool, list[FaultNote]]:
+def _trace(
+    op: Op, inputs: Sequence[Aval], attrs: Attrs, has_symbols: bool
+) -> tuple[core.ClosedJaxpr, bool, list[FaultNote]]:
     stage, faults = Stage(platform=PLATFORM), []
 
-    def kernel(*arguments: Any) -> Any:
+    def kernel(*arguments: jax.Array) -> Sequence[AnyArray]:
         outputs, fault = evaluate(op, arguments, attrs, stage)
         faults.extend([] if fault is None else [fault])
         return [*outputs, *faults]
 
-    def gradient(*arguments: Any) -> Any:
+    def gradient(*arguments: jax.Array) -> Sequence[AnyArray]:
         # A cotangent's sizes follow from the inputs', so they cannot be symbols of their own.
         given = dict(attrs)
         outputs, _, pullback = linearise(
@@ -112,9 +116,9 @@ def _trace(op: Op, inputs: Sequence[Aval], attrs: Attrs, has_symbols: bool) -> t
 
 
 #: For calls of one op that differ only in their sizes: those that have always been the same, and None for the others.
-_fixed_sizes: BoundedCache[Any, Sequence[int | None]] = BoundedCache(4096)
+_fixed_sizes: BoundedCache[Hashable, Sequence[int | None]] = BoundedCache(4096)
 #: False for a pattern that does not trace with symbols.
-_templates: BoundedCache[Any, _Template | bool] = BoundedCache(4096)
+_templates: BoundedCache[Hashable, _Template | bool] = BoundedCache(4096)
 
 
 def trace(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced:
@@ -145,7 +149,7 @@ def with_symbols(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced | None:
 
 
 def _by_pattern(
-    op: Op, inputs: Sequence[Aval], attrs: Attrs, outline: Any, sizes: list[int], fixed: Sequence[int | None]
+    op: Op, inputs: Sequence[Aval], attrs: Attrs, outline: Hashable, sizes: list[int], fixed: Sequence[int | None]
 ) -> Traced | None:
     numbers: dict[int, int] = {}
     pattern = [kept or ~numbers.setdefault(size, len(numbers)) for size, kept in itertools.zip_longest(sizes, fixed)]
@@ -166,7 +170,7 @@ def _by_pattern(
     return template.at(list(numbers), inputs[count:]) if isinstance(template, _Template) else None
 
 
-def _outline(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> tuple[Any, list[int]]:
+def _outline(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> tuple[Hashable, list[int]]:
     """A call without its sizes, and those: the inputs' and then the attributes'."""
     sizes: list[int] = []
     shapes = [_without_sizes(aval.shape, 2, sizes) for aval in inputs[: len(inputs) - _seed_count(op, attrs)]]
@@ -178,7 +182,7 @@ def _symbol(number: int) -> Any:
     return export.symbolic_shape(f"n{number}", scope=_scope)[0]
 
 
-def _without_sizes(values: tuple[Any, ...], least: int, sizes: list[int]) -> tuple[Any, ...]:
+def _without_sizes(values: tuple[object, ...], least: int, sizes: list[int]) -> tuple[object, ...]:
     """Move the integers from `least` up into `sizes`."""
     outline = []
     for value in values:
@@ -191,7 +195,7 @@ def _without_sizes(values: tuple[Any, ...], least: int, sizes: list[int]) -> tup
     return tuple(outline)
 
 
-def _with_sizes(value: Any, least: int, sizes: Iterator[Any]) -> Any:
+def _with_sizes(value: object, least: int, sizes: Iterator[object]) -> Any:
     if type(value) is tuple:
         return tuple([_with_sizes(each, least, sizes) for each in value])
     return next(sizes) if type(value) is int and value >= least else value

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.sites import warn_at_user_line
@@ -36,7 +36,7 @@ class _Family:
         return None
 
 
-_families: BoundedCache[Any, _Family] = BoundedCache(256)
+_families: BoundedCache[Hashable, _Family] = BoundedCache(256)
 
 
 def new_variant(steps: Sequence[Step]) -> Variant:

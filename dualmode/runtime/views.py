@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -37,13 +36,13 @@ def as_view(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced | None:
         result = source if op.is_gradient else result
         return Traced((result,), functools.partial(_reshaped, result.shape), False, _SECONDS, 1)
 
-    def viewed(*arrays: Any) -> Any:
+    def viewed(*arrays: np.ndarray) -> tuple[np.ndarray]:
         found = np.asarray(view(*arrays))
         if found.shape != result.shape:
             raise NoNumpyForm("a window that XLA moves back into range")
         return (found,)
 
-    def placed(x: Any, *others: Any) -> Any:
+    def placed(x: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray]:
         gradient = np.zeros(x.shape, x.dtype)
         viewed(gradient, *others[:-1])[0][...] = others[-1]
         return (gradient,)
@@ -54,5 +53,5 @@ def as_view(op: Op, inputs: Sequence[Aval], attrs: Attrs) -> Traced | None:
     return Traced((source,), placed, False, _SECONDS + source.nbytes * _SECONDS_A_BYTE, 1) if result.shape else None
 
 
-def _reshaped(shape: tuple[int, ...], *arrays: Any) -> Any:
+def _reshaped(shape: tuple[int, ...], *arrays: np.ndarray) -> tuple[np.ndarray]:
     return (arrays[-1].reshape(shape),)

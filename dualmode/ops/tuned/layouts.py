@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -13,7 +11,7 @@ from dualmode.ops.registry import Kernel
 def with_channels_last(kernel: Kernel) -> Kernel:
     """`kernel`, with the channels of its first input and its first result moved to the last axis meanwhile."""
 
-    def moved(x: Array, *others: Array, channels_last: bool, **attrs: Any) -> Any:
+    def moved(x: Array, *others: Array, channels_last: bool, **attrs: object) -> Array | tuple[Array, ...]:
         if channels_last or x.ndim < 3:
             return kernel(x, *others, channels_last=channels_last, **attrs)
         result = kernel(jnp.moveaxis(x, 1, -1), *others, channels_last=True, **attrs)

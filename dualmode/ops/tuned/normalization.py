@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import jax
 from jax import Array
@@ -22,7 +21,9 @@ from dualmode.ops.row_rules import Counts
 from dualmode.ops.tuned.layouts import with_channels_last
 
 
-def _pull_back(epsilon: float, axis: int, residuals: Any, cotangents: Any) -> tuple[Array, Array, Array]:
+def _pull_back(
+    epsilon: float, axis: int, residuals: tuple[Array, Array, Array], cotangents: tuple[Array, Array, Array]
+) -> tuple[Array, Array, Array]:
     """Two sums and one pass over the data, where the derived gradient takes four sums and several passes.
 
     The mean and the variance go only into the running statistics, and so carry no gradient.
@@ -43,5 +44,5 @@ batch_norm.tunes("cpu")(with_channels_last(_with_two_sums))
 
 
 @padded_batch_norm.tunes("cpu")
-def _of_real_rows(counts: Counts, *inputs: Array, **attrs: Any) -> Any:
+def _of_real_rows(counts: Counts, *inputs: Array, **attrs: object) -> tuple[Array, ...]:
     return with_channels_last(functools.partial(padded_batch_norm.kernel, counts))(*inputs, **attrs)

@@ -60,7 +60,9 @@ largest_in_windows.defvjp(_with_choices, _pull_back)
 
 @pooling.max_pool.tunes("cpu")
 @with_channels_last
-def _max_pool(x: Array, *, window: tuple[int, ...], strides: Any, channels_last: bool, **attrs: Any) -> Array:
+def _max_pool(
+    x: Array, *, window: tuple[int, ...], strides: tuple[int, ...], channels_last: bool, **attrs: Any
+) -> Array:
     if not suits_rewrites(x) or math.prod(window) > _MOST_POOLED_SHIFTS:
         return pooling.max_pool.kernel(x, window=window, strides=strides, channels_last=channels_last, **attrs)
     margins, ones = pooling.margins(x.shape[1:-1], window, strides, **attrs), (1,) * len(window)
@@ -72,6 +74,6 @@ pooling.adaptive_avg_pool.tunes("cpu")(with_channels_last(pooling.adaptive_avg_p
 
 
 @resizing.resize.tunes("cpu")
-def _resize(x: Array, *, mode: str, **attrs: Any) -> Array:
+def _resize(x: Array, *, mode: str, **attrs: object) -> Array:
     plain = resizing.resize.kernel
     return (with_channels_last(plain) if mode == "area" else plain)(x, mode=mode, **attrs)

@@ -26,7 +26,7 @@ from dualmode.ops.tuned.products import ON_CPU
 
 
 def _scan_with_history(
-    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Array | None
 ) -> Any:
     weight, bias = weights
     # Except in a GRU, the two parts of the gates are only added, so only their sum is kept.
@@ -55,7 +55,7 @@ def _scan_pullback(products: Products, cell: str, reverse: bool, history: Any, c
     def retreat(seeds: States, inputs: Any) -> Any:
         gates, states, valid, output_seed = inputs
 
-        def update(gates: list[Array], states: States) -> Any:
+        def update(gates: list[Array], states: States) -> tuple[States, Array]:
             new = _update(cell, gates, states)
             return held(valid, new, states), new[0]
 
@@ -68,7 +68,7 @@ def _scan_pullback(products: Products, cell: str, reverse: bool, history: Any, c
 
 
 def _scan(
-    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Array | None
 ) -> States:
     if not weights[2:]:
         return _scan_with_history(products, cell, reverse, projected, first, weights, mask)[0]
@@ -81,7 +81,7 @@ _scan_without_projection.defvjp(_scan_with_history, _scan_pullback)
 
 
 def _any_scan(
-    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Any
+    products: Products, cell: str, reverse: bool, projected: Array, first: States, weights: Weights, mask: Array | None
 ) -> States:
     return (_scan if weights[2:] else _scan_without_projection)(
         products, cell, reverse, projected, first, weights, mask

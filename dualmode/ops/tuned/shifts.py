@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +11,7 @@ from jax import Array, lax
 
 from dualmode.foundation.sizes import is_unknown
 from dualmode.ops import windows
+from dualmode.ops.registry import Shaped
 from dualmode.ops.windows import Geometry
 
 #: Each element of a window becomes a term of its own, so large windows would take long to compile.
@@ -46,7 +46,7 @@ def windows_at(x: Array, starts: Sequence[range], sizes: Sequence[int]) -> Array
 
 
 def unshifted(
-    term: Callable[..., Array], sources: Sequence[Array], window: Sequence[int], geometry: Geometry, like: Any
+    term: Callable[..., Array], sources: Sequence[Array], window: Sequence[int], geometry: Geometry, like: Shaped
 ) -> Array:
     """The adjoint of `shifts`, in the shape of `like`: the sum of `term(element, *sources)`, each put back in place.
 

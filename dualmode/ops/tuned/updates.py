@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from dualmode.ops import updates
 
+if TYPE_CHECKING:
+    from dualmode.ir.lowering import Stage
 
-def _stored(stage: Any, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
+
+def _stored(stage: Stage, slots: tuple[Array, ...], updated: tuple[Array, ...]) -> tuple[Array, ...]:
     """The slots' final values. Unless the step is computed from these, XLA copies each old slot to keep it."""
     if stage.earlier is not None:
         updated = tuple(jnp.where(stage.earlier[0] != 0, old, new) for old, new in zip(slots, updated, strict=True))

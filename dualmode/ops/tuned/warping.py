@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -24,7 +25,7 @@ def _bin_sample(x: Array, bins: Any, number: Array) -> Array:
     return jnp.where(is_real[..., None], read_between(x, images, positions), 0)
 
 
-def _sum_over_samples(term: Any, bins: Any) -> Array:
+def _sum_over_samples(term: Callable[[Array], Array], bins: Any) -> Array:
     return sum_of_terms(term, jnp.multiply(*bins[-1]))
 
 

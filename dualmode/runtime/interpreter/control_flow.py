@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jax.extend import core
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.ops.loops import scan_counts
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import Function
@@ -17,17 +19,17 @@ _LIKELY_TURNS = 8
 
 class Nested(NamedTuple):
     function: Function
-    jaxprs: Sequence[Any]
-    params: dict[str, Any]
+    jaxprs: Sequence[core.ClosedJaxpr]
+    params: dict[str, object]
     #: How often each jaxpr runs.
-    turns: Any = 1
+    turns: int = 1
 
 
-def _cond(branches: Sequence[Function], index: Any, *operands: Any) -> Any:
+def _cond(branches: Sequence[Function], index: np.ndarray, *operands: np.ndarray) -> Sequence[np.ndarray]:
     return branches[min(max(int(index), 0), len(branches) - 1)](*operands)
 
 
-def _while(blocks: Sequence[Function], *operands: Any, for_test: int, for_body: int) -> Any:
+def _while(blocks: Sequence[Function], *operands: np.ndarray, for_test: int, for_body: int) -> Sequence[np.ndarray]:
     (test, body), carried = blocks, operands[for_test + for_body :]
     while (going := test(*operands[:for_test], *carried)[0]).any():
         stepped = body(*operands[for_test : for_test + for_body], *carried)
@@ -38,7 +40,14 @@ def _while(blocks: Sequence[Function], *operands: Any, for_test: int, for_body: 
     return carried
 
 
-def _scan(blocks: Sequence[Function], *operands: Any, fixed: int, carries: int, order: Any, stacked: Any) -> Any:
+def _scan(
+    blocks: Sequence[Function],
+    *operands: np.ndarray,
+    fixed: int,
+    carries: int,
+    order: tuple[int, bool],
+    stacked: Sequence[tuple[Sequence[int], NumpyDType]],
+) -> Sequence[np.ndarray]:
     (body,), (length, is_reversed) = blocks, order
     constants, carried, walked = operands[:fixed], operands[fixed : fixed + carries], operands[fixed + carries :]
     stacks = [np.empty(shape, dtype) for shape, dtype in stacked]
@@ -68,7 +77,9 @@ def _nested_while(equation: Equation) -> Nested:
     return Nested(_while, [given["cond_jaxpr"], given["body_jaxpr"]], params, _LIKELY_TURNS)
 
 
-def _solve(blocks: Sequence[Function], *operands: Any, start: int, stop: int, right: int) -> Any:
+def _solve(
+    blocks: Sequence[Function], *operands: np.ndarray, start: int, stop: int, right: int
+) -> Sequence[np.ndarray]:
     return blocks[0](*operands[start:stop], *operands[right:])
 
 

@@ -10,14 +10,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from jax import lax
 from numpy.lib.stride_tricks import as_strided
 
 from dualmode.runtime.interpreter import threads
 from dualmode.runtime.interpreter.equations import Equation
-from dualmode.runtime.interpreter.primitives import primitive
+from dualmode.runtime.interpreter.primitives import Margins, primitive
 from dualmode.runtime.interpreter.products import LEAST_SHARE, matmul
 from dualmode.runtime.interpreter.windows import padded, taps
 
@@ -28,7 +28,7 @@ _PRODUCTS_A_ROW = 256
 _MOST_INPUTS_A_RESULT = 4
 
 
-def _multiplications(equation: Equation) -> list[Any]:
+def _multiplications(equation: Equation) -> list[object]:
     outputs = equation.params["dimension_numbers"].rhs_spec[0]
     weight = [size for axis, size in enumerate(equation.inputs[1].shape) if axis != outputs]
     return [*equation.outputs[0].shape, *weight]
@@ -36,18 +36,18 @@ def _multiplications(equation: Equation) -> list[Any]:
 
 @primitive("conv_general_dilated", is_arithmetic=True, products=_multiplications, nanoseconds=2.0)
 def _convolve(
-    x: Any,
-    weight: Any,
+    x: np.ndarray,
+    weight: np.ndarray,
     *,
     window_strides: Sequence[int],
-    padding: Any,
+    padding: Margins,
     lhs_dilation: Sequence[int],
     rhs_dilation: Sequence[int],
-    dimension_numbers: Any,
+    dimension_numbers: lax.ConvDimensionNumbers,
     feature_group_count: int,
     batch_group_count: int,
     result_shape: Sequence[int],
-) -> Any:
+) -> np.ndarray:
     if not (x.size and weight.size and math.prod(result_shape)):
         return np.zeros(result_shape, x.dtype)
     x_order, weight_order, result_order = dimension_numbers
@@ -78,12 +78,14 @@ def _convolve(
     return y.transpose([result_order.index(axis) for axis in range(y.ndim)])
 
 
-def _gains_from_long_rows(weight: Any, space: Sequence[int]) -> bool:
+def _gains_from_long_rows(weight: np.ndarray, space: Sequence[int]) -> bool:
     overhang = weight.shape[-1] - 1
     return len(space) == 2 and 0 < overhang < space[1] and overhang * weight.shape[1] <= _PRODUCTS_A_ROW
 
 
-def _gathered(x: Any, weight: Any, strides: Sequence[int], gaps: Sequence[int], space: Sequence[int]) -> Any:
+def _gathered(
+    x: np.ndarray, weight: np.ndarray, strides: Sequence[int], gaps: Sequence[int], space: Sequence[int]
+) -> np.ndarray:
     """Each result is the product of the weight with its patch."""
     (groups, channels, batch), window, rank = x.shape[:3], weight.shape[3:], len(space)
     steps = x.strides[3:]
@@ -130,7 +132,9 @@ def _even_part(total: int, most: int, least_parts: int) -> int:
     return -(-total // (parts + -parts % least_parts))
 
 
-def _spread(x: Any, weight: Any, spacings: Sequence[int], gaps: Sequence[int], padding: Any) -> Any:
+def _spread(
+    x: np.ndarray, weight: np.ndarray, spacings: Sequence[int], gaps: Sequence[int], padding: Margins
+) -> np.ndarray:
     """Each input adds its product with the weight to a patch of the results."""
     (groups, channels, batch, *sources), window = x.shape, weight.shape[3:]
     outputs = weight.shape[1]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, chooses, primitive
 
@@ -74,7 +74,7 @@ _computes("pow", nanoseconds=4)(lambda x, y: np.power(x, y.astype(x.dtype, copy=
 _computes("population_count")(lambda x: np.bitwise_count(unsigned(x)).astype(x.dtype))
 
 
-def unsigned(x: Any) -> Any:
+def unsigned(x: np.ndarray) -> np.ndarray:
     """The same bits, as unsigned integers."""
     return x.view(f"u{x.dtype.itemsize}")
 
@@ -84,28 +84,28 @@ def _is_integer(equation: Equation) -> bool:
 
 
 @_computes("max", nanoseconds=0.4)
-def _maximum(x: Any, y: Any, *, out: Any = None) -> Any:
+def _maximum(x: np.ndarray, y: np.ndarray, *, out: np.ndarray | None = None) -> np.ndarray:
     return x.clip(y, np.inf, out) if _is_long_beside_a_number(x, y) else np.maximum(x, y, out=out)
 
 
 @_computes("min", nanoseconds=0.4)
-def _minimum(x: Any, y: Any, *, out: Any = None) -> Any:
+def _minimum(x: np.ndarray, y: np.ndarray, *, out: np.ndarray | None = None) -> np.ndarray:
     return x.clip(-np.inf, y, out) if _is_long_beside_a_number(x, y) else np.minimum(x, y, out=out)
 
 
 @_computes("clamp", nanoseconds=0.4)
-def _clamp(low: Any, x: Any, high: Any, *, out: Any = None) -> Any:
+def _clamp(low: np.ndarray, x: np.ndarray, high: np.ndarray, *, out: np.ndarray | None = None) -> np.ndarray:
     return np.clip(x, low, high, out=out)
 
 
-def _is_long_beside_a_number(x: Any, y: Any) -> bool:
+def _is_long_beside_a_number(x: np.ndarray, y: np.ndarray) -> bool:
     """Then NumPy's `clip` is twice as quick as its `maximum`."""
     return x.size >= _LEAST_BRANCHLESS and not y.ndim and x.dtype.kind == "f"
 
 
 @_chooses("div", nanoseconds=0.4)
 def _divide(equation: Equation) -> Function:
-    def towards_zero(x: Any, y: Any) -> Any:
+    def towards_zero(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.where(y == 0, ~np.zeros((), x.dtype), (x - np.fmod(x, y)) // y)
 
     return towards_zero if _is_integer(equation) else np.divide
@@ -123,7 +123,7 @@ def _sign(equation: Equation) -> Function:
 
 @_chooses("round")
 def _round(equation: Equation) -> Function:
-    def away_from_zero(x: Any) -> Any:
+    def away_from_zero(x: np.ndarray) -> np.ndarray:
         whole = np.trunc(x)
         return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
@@ -131,7 +131,7 @@ def _round(equation: Equation) -> Function:
 
 
 @_computes("integer_pow")
-def _integer_power(x: Any, *, y: int) -> Any:
+def _integer_power(x: np.ndarray, *, y: int) -> np.ndarray:
     """By squaring, which is exact where XLA is and far quicker than `np.power`."""
     if y < 0:
         return np.reciprocal(_integer_power(x, y=-y))
@@ -142,28 +142,28 @@ def _integer_power(x: Any, *, y: int) -> Any:
 
 
 @_computes("rsqrt", nanoseconds=0.6)
-def _reciprocal_root(x: Any, *, out: Any = None) -> Any:
+def _reciprocal_root(x: np.ndarray, *, out: np.ndarray | None = None) -> np.ndarray:
     return np.reciprocal(np.sqrt(x, out=out), out=out)
 
 
 @_computes("logistic", nanoseconds=1.5)
-def _logistic(x: Any, *, out: Any = None) -> Any:
+def _logistic(x: np.ndarray, *, out: np.ndarray | None = None) -> np.ndarray:
     y = np.negative(x, out=out)
     out = y if y.ndim else None
     return np.reciprocal(np.add(np.exp(y, out=out), 1, out=out), out=out)
 
 
 @_computes("complex")
-def _complex(real: Any, imaginary: Any, *, result_dtype: Any) -> Any:
+def _complex(real: np.ndarray, imaginary: np.ndarray, *, result_dtype: NumpyDType) -> np.ndarray:
     result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), result_dtype)
     result.real, result.imag = real, imaginary
     return result
 
 
-def _shift(function: Any, kind: str) -> Function:
+def _shift(function: np.ufunc, kind: str) -> Function:
     """NumPy, like XLA, shifts everything out for a count past the width."""
 
-    def shift(x: Any, count: Any) -> Any:
+    def shift(x: np.ndarray, count: np.ndarray) -> np.ndarray:
         dtype = f"{kind}{x.dtype.itemsize}"
         return function(x.view(dtype), count.view(dtype)).view(x.dtype)
 
@@ -180,7 +180,7 @@ for _name, _function, _kind in (
     )
 
 
-def sort_keys(x: Any) -> Any:
+def sort_keys(x: np.ndarray) -> np.ndarray:
     """What sorts as `x` does in JAX, where the zeros are equal and every NaN comes last."""
     if not dtypes.is_floating(x.dtype):
         return x
@@ -188,7 +188,7 @@ def sort_keys(x: Any) -> Any:
     return total_order(np.where(np.isnan(x), x.dtype.type(np.nan), x + 0))
 
 
-def total_order(x: Any) -> Any:
+def total_order(x: np.ndarray) -> np.ndarray:
     """Integers in IEEE's order of these floats."""
     bits = x.view(f"i{x.dtype.itemsize}")
     return bits ^ ((bits >> (8 * x.dtype.itemsize - 1)) & np.iinfo(bits.dtype).max)
@@ -211,7 +211,7 @@ def _select(equation: Equation) -> Function:
     return lambda which, *cases: np.array(np.choose(which, cases, mode="clip"))
 
 
-def select(mask: Any, if_false: Any, if_true: Any) -> Any:
+def select(mask: np.ndarray, if_false: np.ndarray, if_true: np.ndarray) -> np.ndarray:
     if mask.size < _LEAST_BRANCHLESS or if_true.dtype.itemsize > 8:
         return np.where(mask, if_true, if_false)
     dtype, if_false, if_true = if_true.dtype, unsigned(if_false), unsigned(if_true)
@@ -226,7 +226,7 @@ def select(mask: Any, if_false: Any, if_true: Any) -> Any:
 def _convert(equation: Equation) -> Function:
     source, target = equation.inputs[0].dtype, equation.outputs[0].dtype
 
-    def saturated(x: Any) -> Any:
+    def saturated(x: np.ndarray) -> np.ndarray:
         x = x.real.astype(np.float64)
         limits, whole = np.iinfo(target), x.astype(target)
         if np.all((x > limits.min) & (x < limits.max)):
@@ -241,7 +241,7 @@ def _convert(equation: Equation) -> Function:
     return lambda x: x.astype(target)
 
 
-def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+def _polynomial(x: np.ndarray, coefficients: Sequence[float]) -> np.ndarray:
     """The highest power comes first."""
     total = x * coefficients[0]
     for coefficient in coefficients[1:-1]:
@@ -255,7 +255,7 @@ def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
 _ERF = (1.41941599e-07, -5.66967339e-06, 8.76428507e-05, -6.19795326e-04, -1.91822439e-04, 0.102769054, 1.12837927)
 
 
-def _erf_in_float32(x: Any) -> Any:
+def _erf_in_float32(x: np.ndarray) -> np.ndarray:
     x = np.clip(x, -4.5, 4.5)
     total = _polynomial(x * x, _ERF)
     total *= x
@@ -265,7 +265,7 @@ def _erf_in_float32(x: Any) -> Any:
 def _from_scipy(name: str) -> Function:
     """Its import takes as long as two compiles, so it waits until a form runs."""
 
-    def call(*operands: Any) -> Any:
+    def call(*operands: np.ndarray) -> np.ndarray:
         function = getattr(importlib.import_module("scipy.special"), name)
         return np.asarray(function(*operands), operands[-1].dtype)
 
@@ -290,12 +290,12 @@ for _name, _own in {
 
 
 @_computes("digamma", nanoseconds=20)
-def _digamma(x: Any) -> Any:
+def _digamma(x: np.ndarray) -> np.ndarray:
     return np.where(x == 0, x.dtype.type(np.nan), _from_scipy("psi")(x))
 
 
 @_computes("polygamma", nanoseconds=200)
-def _polygamma(order: Any, x: Any) -> Any:
+def _polygamma(order: np.ndarray, x: np.ndarray) -> np.ndarray:
     if np.any(x <= 0):
         raise NoNumpyForm("the poles of polygamma")
     return _from_scipy("polygamma")(order.astype(np.int64), x)

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
 
 #: A random key's two words are held as one element, so that keys are sliced and reshaped like any other array.
@@ -32,8 +33,8 @@ late_input.def_abstract_eval(lambda *, aval: aval)
 @dataclasses.dataclass(eq=False)
 class Term:
     shape: tuple[Any, ...]
-    dtype: np.dtype[Any]
-    constant: Any = None
+    dtype: NumpyDType
+    constant: np.ndarray | None = None
 
 
 class Equation(NamedTuple):
@@ -48,10 +49,10 @@ class Block(NamedTuple):
     equations: list[Equation]
     outputs: list[Term]
     #: Every size in the jaxpr, dead code included, that is not a plain number.
-    open_sizes: list[Any]
+    open_sizes: list[object]
 
 
-def flattened(jaxpr: Any) -> Block:
+def flattened(jaxpr: core.ClosedJaxpr | core.Jaxpr) -> Block:
     inputs = [term_of(var.aval) for var in _opened(jaxpr)[0].invars]
     equations: list[Equation] = []
     outputs = _inline(jaxpr, inputs, equations)
@@ -61,7 +62,7 @@ def flattened(jaxpr: Any) -> Block:
     return Block(inputs, _with_products_turned(needed, outputs), outputs, sizes)
 
 
-def term_of(aval: Any, value: Any = None) -> Term:
+def term_of(aval: Any, value: object = None) -> Term:
     if not hasattr(aval, "dtype"):
         raise NoNumpyForm(f"a value of type {aval}")
     if isinstance(aval.dtype, np.dtype):
@@ -75,12 +76,12 @@ def _opened(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
     return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", ())
 
 
-def _inline(closed: Any, arguments: Sequence[Term], equations: list[Equation]) -> list[Term]:
+def _inline(closed: core.ClosedJaxpr | core.Jaxpr, arguments: Sequence[Term], equations: list[Equation]) -> list[Term]:
     jaxpr, constants = _opened(closed)
     terms = dict(zip(jaxpr.invars, arguments, strict=True))
     terms.update((var, term_of(var.aval, value)) for var, value in zip(jaxpr.constvars, constants, strict=True))
 
-    def read(atom: Any) -> Term:
+    def read(atom: core.Literal | core.Var) -> Term:
         return term_of(atom.aval, atom.val) if isinstance(atom, core.Literal) else terms[atom]
 
     for each in jaxpr.eqns:
@@ -111,7 +112,7 @@ def _with_bounds(equations: list[Equation]) -> list[Equation]:
     """`where(x <= 0, 0, x)` as `max(x, 0)`. Kernels spell it out for its gradient, and NumPy selects slowly."""
     sources = {each.outputs[0]: each for each in equations if len(each.outputs) == 1}
 
-    def number(term: Term) -> Any:
+    def number(term: Term) -> complex:
         source = sources.get(term)
         if source is not None and source.name in ("broadcast_in_dim", "convert_element_type"):
             return number(source.inputs[0])

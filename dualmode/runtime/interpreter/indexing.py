@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from jax import lax
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dualmode.foundation import dtypes
@@ -15,8 +16,8 @@ from dualmode.runtime.interpreter.primitives import Function, chooses, primitive
 
 
 def _corners(
-    indices: Any, room: Sequence[int], indexed: Sequence[int], batched: Sequence[tuple[int, int]], clips: bool
-) -> tuple[dict[int, Any], Any]:
+    indices: np.ndarray, room: Sequence[int], indexed: Sequence[int], batched: Sequence[tuple[int, int]], clips: bool
+) -> tuple[dict[int, np.ndarray], np.ndarray | None]:
     """By axis of the operand, where each window starts. Then which windows had to be moved in, or None if none did."""
     corners, outside = {}, None
     for column, axis in enumerate(indexed):
@@ -32,14 +33,14 @@ def _corners(
 @primitive("gather", nanoseconds=1.0)
 def _gather(
     x: Any,
-    indices: Any,
+    indices: np.ndarray,
     *,
-    dimension_numbers: Any,
+    dimension_numbers: lax.GatherDimensionNumbers,
     slice_sizes: Sequence[int],
-    mode: Any,
-    fill_value: Any,
+    mode: lax.GatherScatterMode,
+    fill_value: complex | None,
     result_shape: Sequence[int],
-) -> Any:
+) -> np.ndarray:
     if 0 in result_shape:
         return np.empty(result_shape, x.dtype)
     numbers, batch = dimension_numbers, indices.shape[:-1]
@@ -65,7 +66,7 @@ def _gather(
     return np.moveaxis(picked, range(len(batch), picked.ndim), numbers.offset_dims)
 
 
-def _take(x: Any, positions: Any, axis: int) -> Any:
+def _take(x: Any, positions: np.ndarray, axis: int) -> np.ndarray:
     """`np.take` would first copy all of an array that is not in C order."""
     if x.flags.c_contiguous:
         return np.asarray(np.take(x, positions, axis))
@@ -84,7 +85,7 @@ def _scatter(equation: Equation) -> Function:
     clips, dtype = equation.params["mode"].name == "CLIP", equation.outputs[0].dtype
     wide = dtypes.FLOAT32 if combine and dtype in (dtypes.FLOAT16, dtypes.BFLOAT16) else dtype
 
-    def scatter(x: Any, indices: Any, updates: Any) -> Any:
+    def scatter(x: np.ndarray, indices: np.ndarray, updates: np.ndarray) -> np.ndarray:
         result, batch = np.array(x, wide, order="C"), indices.shape[:-1]
         if not (updates.size and x.size):
             return result.astype(dtype, copy=False)
@@ -106,12 +107,19 @@ def _scatter(equation: Equation) -> Function:
     return scatter
 
 
-def _scatter_windows(result: Any, corners: dict[int, Any], outside: Any, updates: Any, combine: Any) -> None:
+def _scatter_windows(
+    result: np.ndarray,
+    corners: dict[int, np.ndarray],
+    outside: np.ndarray | None,
+    updates: np.ndarray,
+    combine: np.ufunc | None,
+) -> None:
     """By flat positions, since NumPy's unbuffered updates are quick in one dimension only."""
     batch, window = updates.shape[: updates.ndim - result.ndim], updates.shape[updates.ndim - result.ndim :]
     steps = [stride // result.itemsize for stride in result.strides]
     starts = sum((corner * steps[axis] for axis, corner in corners.items()), np.zeros(batch, np.intp))
-    offsets = sum(line * step for line, step in zip(np.indices(window, sparse=True), steps, strict=True))
+    lines: Sequence[np.ndarray] = np.indices(window, sparse=True)
+    offsets = sum(line * step for line, step in zip(lines, steps, strict=True))
     if outside is not None:
         inside = ~np.broadcast_to(outside, batch)
         starts, updates = starts[inside], updates[inside]

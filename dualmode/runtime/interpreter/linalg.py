@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import ModuleType
 
 import numpy as np
+from jax import lax
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, chooses, primitive
 
 
-def _scipy() -> Any:
+def _scipy() -> ModuleType:
     return importlib.import_module("scipy.linalg")
 
 
-def _for_each_matrix(function: Callable[..., Sequence[Any]], *operands: Any) -> Any:
+def _for_each_matrix(
+    function: Callable[..., Sequence[np.ndarray]], *operands: np.ndarray
+) -> np.ndarray | list[np.ndarray]:
     """XLA gets whatever LAPACK would refuse, for which it has conventions of its own."""
     if any(not each.size or each.dtype.char not in "fdFD" or not np.isfinite(each).all() for each in operands):
         raise NoNumpyForm("an empty matrix, or one that is not finite")
@@ -30,11 +34,11 @@ def _for_each_matrix(function: Callable[..., Sequence[Any]], *operands: Any) -> 
 
 
 @primitive("cholesky", nanoseconds=20)
-def _cholesky(x: Any) -> Any:
+def _cholesky(x: np.ndarray) -> np.ndarray | list[np.ndarray]:
     return _for_each_matrix(lambda matrix: [np.linalg.cholesky(matrix)], x)
 
 
-def _order(pivots: Any, size: int) -> Any:
+def _order(pivots: np.ndarray, size: int) -> np.ndarray:
     order = list(range(size))
     for row, other in enumerate(pivots.tolist()):
         if 0 <= other < size:
@@ -43,8 +47,8 @@ def _order(pivots: Any, size: int) -> Any:
 
 
 @primitive("lu", nanoseconds=20)
-def _lu(x: Any) -> Any:
-    def factor(matrix: Any) -> Any:
+def _lu(x: np.ndarray) -> np.ndarray | list[np.ndarray]:
+    def factor(matrix: np.ndarray) -> Sequence[np.ndarray]:
         packed, pivots, _ = _scipy().get_lapack_funcs("getrf", [matrix])(matrix)
         return packed, pivots.astype(np.int32), _order(pivots, len(matrix))
 
@@ -52,16 +56,23 @@ def _lu(x: Any) -> Any:
 
 
 @primitive("lu_pivots_to_permutation", nanoseconds=100)
-def _pivots_to_order(pivots: Any, *, result_shape: Sequence[int]) -> Any:
+def _pivots_to_order(pivots: np.ndarray, *, result_shape: Sequence[int]) -> np.ndarray:
     orders = [_order(pivots[at], result_shape[-1]) for at in np.ndindex(pivots.shape[:-1])]
     return np.array(orders, np.int32).reshape(result_shape)
 
 
 @primitive("triangular_solve", nanoseconds=20)
 def _triangular_solve(
-    a: Any, b: Any, *, left_side: bool, lower: bool, transpose_a: bool, conjugate_a: bool, unit_diagonal: bool
-) -> Any:
-    def solve(matrix: Any, right: Any) -> Any:
+    a: np.ndarray,
+    b: np.ndarray,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+) -> np.ndarray | list[np.ndarray]:
+    def solve(matrix: np.ndarray, right: np.ndarray) -> Sequence[np.ndarray]:
         options = {"side": not left_side, "lower": lower, "trans_a": transpose_a, "diag": unit_diagonal}
         return [_scipy().get_blas_funcs("trsm", [matrix])(1, matrix, right, **options)]
 
@@ -91,7 +102,7 @@ def _eigh(equation: Equation) -> Function:
 def _svd(equation: Equation) -> Function:
     _require_defaults(equation, "subset_by_index", "algorithm")
 
-    def factor(matrix: Any) -> Any:
+    def factor(matrix: np.ndarray) -> Sequence[np.ndarray]:
         if not equation.params["compute_uv"]:
             return [_scipy().svd(matrix, compute_uv=False)]
         left, values, right = _scipy().svd(matrix, equation.params["full_matrices"])
@@ -101,7 +112,14 @@ def _svd(equation: Equation) -> Function:
 
 
 @primitive("fft", nanoseconds=10)
-def _fourier(x: Any, *, fft_type: Any, fft_lengths: Sequence[int], result_shape: Any, result_dtype: Any) -> Any:
+def _fourier(
+    x: np.ndarray,
+    *,
+    fft_type: lax.FftType,
+    fft_lengths: Sequence[int],
+    result_shape: Sequence[int],
+    result_dtype: NumpyDType,
+) -> np.ndarray:
     if not x.size or 0 in fft_lengths:
         return np.zeros(result_shape, result_dtype)
     transform = getattr(np.fft, f"{fft_type.name.lower()}n")

@@ -5,13 +5,15 @@ A form takes arrays, and by keyword those of the primitive's parameters that it 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from dualmode.runtime.interpreter.equations import Equation
 
 Function = Callable[..., Any]
+#: For each axis, how many elements go before and after it.
+Margins = Sequence[tuple[int, int]]
 
 
 class NoNumpyForm(Exception):
@@ -30,7 +32,7 @@ class Form(NamedTuple):
     #: It computes, so half precision is widened to float32 around it.
     is_arithmetic: bool = False
     #: Sizes whose product is its number of multiplications in a matrix product.
-    products: Callable[[Equation], list[Any]] | None = None
+    products: Callable[[Equation], list[object]] | None = None
 
 
 FORMS: dict[str, Form] = {}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ LEAST_SHARE = 2**22
 _FEW_ROWS = 32
 
 
-def _multiplications(equation: Equation) -> list[Any]:
+def _multiplications(equation: Equation) -> list[object]:
     (contracted, _), _ = equation.params["dimension_numbers"]
     return [*equation.outputs[0].shape, *(equation.inputs[0].shape[axis] for axis in contracted)]
 
@@ -33,7 +32,7 @@ def _dot(equation: Equation) -> Function:
     first, dtype = len(left_batch), equation.outputs[0].dtype
     wide = dtypes.FLOAT32 if dtype in (dtypes.FLOAT16, dtypes.BFLOAT16) else dtype
 
-    def dot(left: Any, right: Any, *, result_shape: Sequence[int]) -> Any:
+    def dot(left: np.ndarray, right: np.ndarray, *, result_shape: Sequence[int]) -> np.ndarray:
         left, right, split = left.transpose(left_order), right.transpose(right_order), first + len(rows)
         batch, depth = left.shape[:first], math.prod(left.shape[split:])
         left = left.reshape(*batch, math.prod(left.shape[first:split]), depth)
@@ -43,7 +42,7 @@ def _dot(equation: Equation) -> Function:
     return dot
 
 
-def matmul(left: Any, right: Any, out: Any = None) -> Any:
+def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """`np.matmul`, kept off the slow loop that it takes for strides or shapes that BLAS does not."""
     if left.shape[-1] == 1:
         return np.multiply(left, right, out=out)
@@ -55,7 +54,7 @@ def matmul(left: Any, right: Any, out: Any = None) -> Any:
     return np.matmul(left, right, out=out)
 
 
-def shared_matmul(left: Any, right: Any) -> Any:
+def shared_matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`matmul` of operands with the same batch axes, in a slice for each thread."""
     shares = min(threads.count(), left.size * right.shape[-1] // LEAST_SHARE)
     if shares < 2:
@@ -77,7 +76,7 @@ def shared_matmul(left: Any, right: Any) -> Any:
     return result
 
 
-def _for_blas(x: Any) -> Any:
+def _for_blas(x: np.ndarray) -> np.ndarray:
     (down, across), size = x.strides[-2:], x.itemsize
     is_fit = (across == size and down >= size * x.shape[-1]) or (down == size and across >= size * x.shape[-2])
     return x if is_fit else np.ascontiguousarray(x)

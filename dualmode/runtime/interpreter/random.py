@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.runtime.interpreter.equations import KEY
 from dualmode.runtime.interpreter.primitives import primitive
 
@@ -35,7 +36,7 @@ def _hashed(key: int, high: Any, low: Any) -> tuple[Any, Any]:
     return (high, low) if wraps else (high & _WORD, low & _WORD)
 
 
-def _stream(keys: Any, shape: Sequence[int], dtype: Any) -> Any:
+def _stream(keys: np.ndarray, shape: Sequence[int], dtype: NumpyDType) -> np.ndarray:
     """For each key, the hash of each position in `shape`."""
     count = math.prod(shape)
     result = np.empty((keys.size, count), dtype)
@@ -48,27 +49,27 @@ def _stream(keys: Any, shape: Sequence[int], dtype: Any) -> Any:
 
 
 @primitive("random_wrap")
-def _wrap(words: Any) -> Any:
+def _wrap(words: np.ndarray) -> np.ndarray:
     return words[..., 0].astype(KEY) << 32 | words[..., 1]
 
 
 @primitive("random_unwrap")
-def _unwrap(keys: Any) -> Any:
+def _unwrap(keys: np.ndarray) -> np.ndarray:
     return np.stack([keys >> 32, keys], -1).astype(np.uint32)
 
 
 @primitive("random_fold_in", nanoseconds=10_000)
-def _fold_in(keys: Any, data: Any) -> Any:
+def _fold_in(keys: np.ndarray, data: np.ndarray) -> np.ndarray:
     pairs = np.broadcast(keys, data)
     hashes = [_hashed(int(key), 0, int(number)) for key, number in pairs]
     return np.array([high << 32 | low for high, low in hashes], KEY).reshape(pairs.shape)
 
 
 @primitive("random_split", nanoseconds=15)
-def _split(keys: Any, *, shape: Sequence[int]) -> Any:
+def _split(keys: np.ndarray, *, shape: Sequence[int]) -> np.ndarray:
     return _stream(keys, shape, KEY)
 
 
 @primitive("random_bits", nanoseconds=15)
-def _bits(keys: Any, *, shape: Sequence[int], result_dtype: Any) -> Any:
+def _bits(keys: np.ndarray, *, shape: Sequence[int], result_dtype: NumpyDType) -> np.ndarray:
     return _stream(keys, shape, result_dtype)

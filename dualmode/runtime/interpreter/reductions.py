@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.runtime.interpreter.elementwise import sort_keys, total_order
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, chooses, primitive
@@ -21,13 +21,13 @@ _SHORT_ROW = 6
 
 
 @primitive("reduce_sum", is_arithmetic=True)
-def _sum(x: Any, *, axes: Sequence[int]) -> Any:
+def _sum(x: np.ndarray, *, axes: Sequence[int]) -> np.ndarray:
     if x.size > _MOST_TERMS_IN_A_ROW and x.dtype == dtypes.FLOAT32 and _terms_in_a_row(x, axes) > _MOST_TERMS_IN_A_ROW:
         return np.add.reduce(x, tuple(axes), np.float64).astype(x.dtype)
     return _reduced(np.add, x, axes)
 
 
-def _terms_in_a_row(x: Any, axes: Sequence[int]) -> int:
+def _terms_in_a_row(x: np.ndarray, axes: Sequence[int]) -> int:
     count, expected = math.prod([x.shape[axis] for axis in axes]), x.itemsize
     for stride, axis in sorted((abs(stride), axis) for axis, stride in enumerate(x.strides) if x.shape[axis] > 1):
         if axis not in axes or stride != expected:
@@ -36,7 +36,7 @@ def _terms_in_a_row(x: Any, axes: Sequence[int]) -> int:
     return count
 
 
-def neutral(function: np.ufunc, dtype: Any) -> Any:
+def neutral(function: np.ufunc, dtype: NumpyDType) -> np.ndarray | float:
     """What changes nothing under this function."""
     if function.identity is not None:
         return np.array(function.identity).astype(dtype)
@@ -49,7 +49,7 @@ def neutral(function: np.ufunc, dtype: Any) -> Any:
     return low if function is np.maximum else high
 
 
-def _reduced(function: np.ufunc, x: Any, axes: Sequence[int]) -> Any:
+def _reduced(function: np.ufunc, x: np.ndarray, axes: Sequence[int]) -> np.ndarray:
     if x.size > 1024 and len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW:
         return functools.reduce(function, np.moveaxis(x, axes[0], 0))
     if not x.size:
@@ -58,14 +58,14 @@ def _reduced(function: np.ufunc, x: Any, axes: Sequence[int]) -> Any:
 
 
 def _reduction(function: np.ufunc) -> Function:
-    def reduce(x: Any, *, axes: Sequence[int]) -> Any:
+    def reduce(x: np.ndarray, *, axes: Sequence[int]) -> np.ndarray:
         return _reduced(function, x, axes)
 
     return reduce
 
 
 def _accumulation(function: np.ufunc) -> Function:
-    def accumulate(x: Any, *, axis: int, reverse: bool) -> Any:
+    def accumulate(x: np.ndarray, *, axis: int, reverse: bool) -> np.ndarray:
         # One by one, float32 would stop growing long before XLA's tree of sums does.
         is_long = x.dtype == dtypes.FLOAT32 and x.shape[axis] > 64 and function.identity is not None
         totals = function.accumulate(np.flip(x, axis) if reverse else x, axis, np.float64 if is_long else x.dtype)
@@ -90,12 +90,12 @@ for _name, _function in {
 
 
 @primitive("argmax", is_arithmetic=True)
-def _argmax(x: Any, *, axes: Sequence[int], result_dtype: Any) -> Any:
+def _argmax(x: np.ndarray, *, axes: Sequence[int], result_dtype: NumpyDType) -> np.ndarray:
     return x.argmax(axes[0]).astype(result_dtype)
 
 
 @primitive("argmin", is_arithmetic=True)
-def _argmin(x: Any, *, axes: Sequence[int], result_dtype: Any) -> Any:
+def _argmin(x: np.ndarray, *, axes: Sequence[int], result_dtype: NumpyDType) -> np.ndarray:
     return x.argmin(axes[0]).astype(result_dtype)
 
 
@@ -104,7 +104,7 @@ def _sort(equation: Equation) -> Function:
     if any(term.dtype.kind == "c" for term in equation.inputs[: equation.params["num_keys"]]):
         raise NoNumpyForm("the order of complex numbers")
 
-    def sort(*operands: Any, dimension: int, num_keys: int) -> Any:
+    def sort(*operands: np.ndarray, dimension: int, num_keys: int) -> np.ndarray | list[np.ndarray]:
         order = np.lexsort([sort_keys(each) for each in operands[:num_keys]][::-1], dimension)
         ordered = [np.take_along_axis(each, order, dimension) for each in operands]
         return ordered if len(ordered) > 1 else ordered[0]
@@ -113,7 +113,7 @@ def _sort(equation: Equation) -> Function:
 
 
 @primitive("top_k", nanoseconds=4)
-def _top_k(x: Any, *, k: int, axis: int = -1) -> Any:
+def _top_k(x: np.ndarray, *, k: int, axis: int = -1) -> tuple[np.ndarray, np.ndarray]:
     x = np.moveaxis(x, axis, -1)
     descending = ~(total_order(x) if dtypes.is_floating(x.dtype) else x)
     if x.dtype.itemsize > 4 or not 0 < k < x.shape[-1]:

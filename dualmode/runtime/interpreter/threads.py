@@ -12,10 +12,12 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import threadpoolctl
+
+_Item = TypeVar("_Item")
 
 
 class _Blas:
@@ -27,7 +29,7 @@ class _Blas:
         self.counts: list[int] = []
 
     @functools.cached_property
-    def libraries(self) -> Sequence[Any]:
+    def libraries(self) -> Sequence[threadpoolctl.LibController]:
         return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
     def __enter__(self) -> None:
@@ -59,7 +61,7 @@ def _pool() -> concurrent.futures.ThreadPoolExecutor:
     return concurrent.futures.ThreadPoolExecutor(os.cpu_count(), "dualmode", functools.partial(np.seterr, "ignore"))
 
 
-def for_each(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+def for_each(function: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     waiting, helpers = iter(items), []
 
     def work() -> None:

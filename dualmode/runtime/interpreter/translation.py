@@ -36,16 +36,16 @@ _GLOBALS = {
 
 class Translation(NamedTuple):
     #: From the symbols' values and then the arrays, to a tuple of arrays.
-    run: Callable[..., Any]
+    run: Callable[..., tuple[np.ndarray, ...]]
     #: From the symbols' values, to about how many nanoseconds `run` takes.
     nanoseconds: Callable[..., float]
 
 
-def size_source(size: Any) -> str:
+def size_source(size: object) -> str:
     return str(size).replace("^", "**")
 
 
-def shape_source(shape: Sequence[Any]) -> str:
+def shape_source(shape: Sequence[object]) -> str:
     return f"({''.join(size_source(size) + ', ' for size in shape)})"
 
 
@@ -68,7 +68,7 @@ class _Writer:
         self.numbers = itertools.count()
         self.variables = {term: f"v{next(self.numbers)}" for term in block.inputs}
         #: The shape that a term really has, where it has not been broadcast to its own yet.
-        self.held_as: dict[Term, tuple[Any, ...]] = {}
+        self.held_as: dict[Term, tuple[object, ...]] = {}
         #: Terms whose memory nothing else refers to, so that their last reader may overwrite them.
         self.owned: set[Term] = set()
         self.uses = collections.Counter([*block.outputs, *(term for each in block.equations for term in each.inputs)])
@@ -87,7 +87,7 @@ class _Writer:
             f"def nanoseconds({', '.join(self.symbols)}):\n    return {work}"
         )
 
-    def reference(self, value: Any) -> str:
+    def reference(self, value: object) -> str:
         name = f"c{next(self.numbers)}"
         self.names[name] = value
         return name
@@ -98,7 +98,7 @@ class _Writer:
     def whole(self, term: Term) -> str:
         return f"expanded({self.name(term)}, {shape_source(term.shape)})" if term in self.held_as else self.name(term)
 
-    def parameter(self, value: Any) -> str:
+    def parameter(self, value: object) -> str:
         if not (self.symbols and _has_symbol(value)):
             return self.reference(value)
         if isinstance(value, (tuple, list)):
@@ -134,7 +134,7 @@ class _Writer:
         self.owned.discard(source)
         return self.name(source) + (f".reshape({shape_source(after)})" if after != before else "")
 
-    def hold(self, term: Term, shape: tuple[Any, ...]) -> None:
+    def hold(self, term: Term, shape: tuple[object, ...]) -> None:
         if shape != term.shape:
             self.held_as[term] = shape
 
@@ -167,13 +167,13 @@ class _Writer:
             raise NoNumpyForm(f"{equation.name} in half precision")
         return f"{expression}.astype({self.reference(outputs[0].dtype)})" if is_widened else expression
 
-    def repeats_short_rows(self, inputs: Sequence[Term], shape: tuple[Any, ...]) -> bool:
+    def repeats_short_rows(self, inputs: Sequence[Term], shape: tuple[object, ...]) -> bool:
         """Whether rows as short as a box's corners are broadcast against each other."""
         if len(shape) < 3 or type(shape[-1]) is not int or not 1 < shape[-1] <= 4:
             return False
         return all(self.held_as.get(term, term.shape) not in ((), shape) for term in inputs)
 
-    def spare_operand(self, equation: Equation, shape: tuple[Any, ...]) -> Term | None:
+    def spare_operand(self, equation: Equation, shape: tuple[object, ...]) -> Term | None:
         for term in equation.inputs if shape else ():
             is_alike = term.dtype == equation.outputs[0].dtype and self.held_as.get(term, term.shape) == shape
             if is_alike and term in self.owned and not self.uses[term]:
@@ -204,7 +204,7 @@ class _Writer:
         return f"{self.reference(function)}({_listed(arguments)})"
 
 
-def _by_columns(function: Callable[..., Any], *operands: Any) -> Any:
+def _by_columns(function: Callable[..., np.ndarray], *operands: np.ndarray) -> np.ndarray:
     """NumPy starts a loop for each row, so the last axis is laid out first. Later ops keep that layout."""
     return np.moveaxis(function(*[np.moveaxis(each, -1, 0).copy() for each in operands]), 0, -1)
 
@@ -213,21 +213,21 @@ def _listed(words: Sequence[str]) -> str:
     return ", ".join(words)
 
 
-def _product(sizes: Sequence[Any]) -> str:
+def _product(sizes: Sequence[object]) -> str:
     return " * ".join(f"({size_source(size)})" for size in sizes) or "1"
 
 
-def _has_symbol(value: Any) -> bool:
+def _has_symbol(value: object) -> bool:
     return any(map(_has_symbol, value)) if isinstance(value, (tuple, list)) else is_unknown(value)
 
 
-def _broadcast(shapes: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+def _broadcast(shapes: Sequence[tuple[object, ...]]) -> tuple[object, ...]:
     """A jaxpr's operands are scalars, or have one rank."""
     by_axis = zip(*filter(None, shapes), strict=True)
     return tuple(next((size for size in sizes if type(size) is not int or size != 1), 1) for sizes in by_axis)
 
 
-def _keywords(function: Any) -> Sequence[str]:
+def _keywords(function: object) -> Sequence[str]:
     if isinstance(function, np.ufunc):
         return ("out",)
     code = getattr(function, "__code__", None)

@@ -11,19 +11,23 @@ import numpy as np
 from dualmode.runtime.interpreter.elementwise import select
 from dualmode.runtime.interpreter.equations import Equation
 from dualmode.runtime.interpreter.layout import copied, pad
-from dualmode.runtime.interpreter.primitives import Function, NoNumpyForm, chooses
+from dualmode.runtime.interpreter.primitives import Function, Margins, NoNumpyForm, chooses
 from dualmode.runtime.interpreter.reductions import neutral
 
 #: Past this width, one reduction over a view of the windows beats a pass for each element.
 _MOST_PASSES = 16
 
 
-def padded(x: Any, value: Any, margins: Sequence[tuple[int, int]], spacings: Sequence[int]) -> Any:
+def padded(
+    x: np.ndarray, value: np.ndarray | float, margins: Sequence[tuple[int, int]], spacings: Sequence[int]
+) -> np.ndarray:
     config = [(before, after, spacing - 1) for (before, after), spacing in zip(margins, spacings, strict=True)]
     return pad(x, value, padding_config=config) if any(map(any, config)) else x
 
 
-def taps(window: Sequence[int], gaps: Sequence[int], strides: Sequence[int], counts: Sequence[int]) -> Iterator[Any]:
+def taps(
+    window: Sequence[int], gaps: Sequence[int], strides: Sequence[int], counts: Sequence[int]
+) -> Iterator[tuple[Any, ...]]:
     """For each element of the window in turn, the slices that pick it out of all `counts` windows."""
     by_axis = [
         [slice(at * gap, at * gap + (count - 1) * stride + 1, stride) for at in range(width)]
@@ -37,15 +41,15 @@ def _reduce_window(equation: Equation) -> Function:
     combine = {"sum": np.add, "max": np.maximum, "min": np.minimum}[equation.name[-3:]]
 
     def reduce_window(
-        x: Any,
+        x: np.ndarray,
         *,
         window_dimensions: Sequence[int],
         window_strides: Sequence[int],
-        padding: Any,
+        padding: Margins,
         base_dilation: Sequence[int],
         window_dilation: Sequence[int],
         result_shape: Sequence[int],
-    ) -> Any:
+    ) -> np.ndarray:
         if 0 in result_shape:
             return np.empty(result_shape, x.dtype)
         y = padded(x, neutral(combine, x.dtype), padding, base_dilation)
@@ -75,8 +79,13 @@ def _select_and_scatter_add(equation: Equation) -> Function:
     combine = np.maximum if equation.params["select_prim"].name == "ge" else np.minimum
 
     def scatter(
-        seeds: Any, x: Any, *, window_dimensions: Sequence[int], window_strides: Sequence[int], padding: Any
-    ) -> Any:
+        seeds: np.ndarray,
+        x: np.ndarray,
+        *,
+        window_dimensions: Sequence[int],
+        window_strides: Sequence[int],
+        padding: Margins,
+    ) -> np.ndarray:
         if not seeds.size:
             return np.zeros(x.shape, x.dtype)
         ones, zero = (1,) * x.ndim, np.zeros((), x.dtype)
