@@ -324,7 +324,7 @@ class Frame(Mode):
         raise _cannot_train("An optimizer's step")
 
     def parameter_gradients(
-        self, loss: Tensor | None, parameters: object, excluded: object
+        self, loss: Tensor | None, parameters: Sequence[Tensor] | None, excluded: Any
     ) -> list[tuple[Tensor, Tensor]]:
         raise _cannot_train("minimize()")
 

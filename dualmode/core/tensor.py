@@ -197,7 +197,7 @@ class Parameter(Tensor):
         self.stop_gradient, self._is_held = not trainable, False
 
 
-def wrap(value: Contents | None, edge: Edge | None = None, kind: type[Tensor] = Tensor) -> Tensor:
+def wrap(value: object, edge: Edge | None = None, kind: type[Tensor] = Tensor) -> Tensor:
     tensor = _new(kind)
     tensor._value, tensor._edge, tensor._stop = value, edge, edge is None
     return tensor

@@ -7,10 +7,9 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from dualmode import tensor as T
 from dualmode.core import gradients
+from dualmode.core.annotations import TensorLike
 from dualmode.core.collectives import combined
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor
@@ -80,7 +79,7 @@ class DataParallel(Layer):
         return self._layers.state_dict(*args, **kwargs)
 
     def set_state_dict(
-        self, state_dict: Mapping[str, Tensor | np.ndarray], use_structured_name: bool = True
+        self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(state_dict, use_structured_name)
 
