@@ -46,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _default_output(program: Path) -> Path:
     """A prefix by which the path that found the model finds the new one."""
-    return program.with_name(model_file.NAME_IN_FOLDER if program.name == "__model__" else program.name).with_suffix("")
+    name = model_file.NAME_IN_FOLDER if program.name == model_file.LEGACY_NAME else program.name
+    return program.with_name(name).with_suffix("")
 
 
 def _specs(layer: TranslatedLayer, shapes: list[tuple[str, list[int]]]) -> list[Any]:

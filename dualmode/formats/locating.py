@@ -17,7 +17,7 @@ def candidates(path: PathLike, paddle_only: bool = False) -> list[Path]:
     # Saving adds the suffix to any prefix, even to one that looks like a file's name.
     prefixes = list(dict.fromkeys([text, file_names.prefix_of(text)]))
     found = [file for each in prefixes if (file := Path(each + model_file.SUFFIX)).is_file() and not paddle_only][:1]
-    if os.path.basename(text) == "__model__" and not paddle_only:
+    if os.path.basename(text) == model_file.LEGACY_NAME and not paddle_only:
         found += [file for file in [Path(text).with_name(model_file.NAME_IN_FOLDER)] if file.is_file()]
         found += [Path(text)] * os.path.isfile(text)
     elif os.path.isfile(text):
@@ -44,9 +44,11 @@ def locate(path: PathLike, paddle_only: bool = False) -> Path:
             f"There is no saved model at {text}: {prefix.removesuffix(model_file.SUFFIX)}{model_file.SUFFIX} does not "
             "exist, and neither does a .pdmodel, .json or __model__ file of Paddle's."
         )
+    # Each time is read once, since another process may be saving the model again.
+    times = {file: file.stat().st_mtime_ns for file in found}
     # The two files of a save in both formats have one time, and ours comes first.
-    newest = max(found, key=lambda file: file.stat().st_mtime_ns)
-    if others := [str(file) for file in found if file.stat().st_mtime_ns != newest.stat().st_mtime_ns]:
+    newest = max(times, key=times.__getitem__)
+    if others := [str(file) for file, time in times.items() if time != times[newest]]:
         warnings.warn(
             f"Opening {newest}, the newest file of this model, and not {' or '.join(others)}. "
             "Remove or rename the one that you do not want.",
