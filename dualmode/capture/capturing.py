@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,30 +12,11 @@ from dualmode.capture.python_state import Snapshot
 from dualmode.capture.variants import Variant
 from dualmode.core.context import using
 from dualmode.core.function import FunctionFrame
-from dualmode.core.spec import HintedSpec, InputSpec, open_aval
 from dualmode.core.tensor import Parameter, Tensor, snapshot
 from dualmode.foundation import nests
 from dualmode.foundation.errors import CaptureError, ShapeError
 from dualmode.foundation.sites import user_site
 from dualmode.nn.layer.layers import Layer
-
-
-def stand_ins(frame: FunctionFrame, name: str, nest: Any) -> Any:
-    """The nest with an argument of `frame` for each InputSpec. Unnamed ones are called after their parameter."""
-    count = sum(isinstance(leaf, InputSpec) for leaf in nests.leaves(nest))
-    numbers = itertools.count()
-
-    def convert(leaf: Any) -> Any:
-        if not isinstance(leaf, InputSpec):
-            return leaf
-        label = leaf.name or (name if count == 1 else f"{name}_{next(numbers)}")
-        if any(var.name == label for var, _ in frame.arguments):
-            label = f"{label}_{len(frame.arguments)}"
-        argument = frame.argument(open_aval(leaf.shape, leaf.dtype), label, leaf.stop_gradient)
-        argument._value.is_hint = isinstance(leaf, HintedSpec)
-        return argument
-
-    return nests.map_leaves(convert, nest)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from dualmode.capture.capturing import recording
 from dualmode.capture.conversion import converter
 from dualmode.capture.locations import Location, is_same
 from dualmode.capture.python_state import MAX_OBJECTS, Snapshot
+from dualmode.capture.stand_ins import StandIn, with_stand_ins
 from dualmode.core.context import using
 from dualmode.core.function import Function, FunctionFrame
 from dualmode.core.spec import InputSpec, open_aval
@@ -29,13 +30,15 @@ class RecordedCall:
         declared: dict[int, InputSpec],
         may_run_eagerly: bool,
     ) -> None:
+        def declare(leaf: object) -> StandIn | None:
+            if not isinstance(leaf, Tensor):
+                return None
+            if (spec := declared.get(id(leaf))) is None:
+                return StandIn(leaf._value.aval, leaf._stop)
+            return StandIn(open_aval(spec.shape, spec.dtype), leaf._stop, spec.name)
+
         frame = FunctionFrame()
-        stand_ins: dict[int, Tensor] = {}
-        for tensor in _tensors(arguments):
-            spec = declared.get(id(tensor))
-            aval = open_aval(spec.shape, spec.dtype) if spec else tensor._value.aval
-            stand_ins[id(tensor)] = frame.argument(aval, (spec and spec.name) or f"x{len(stand_ins)}", tensor._stop)
-        args, kwargs = nests.map_leaves(lambda leaf: stand_ins.get(id(leaf), leaf), arguments)
+        args, kwargs = with_stand_ins(frame, arguments, declare, shares_repeats=True)
         self._objects = _objects(arguments)
         self._before = Snapshot(function, layer, *self._objects)
         containers = [(each, Snapshot(each)) for each in _containers((*args, *kwargs.values()))]

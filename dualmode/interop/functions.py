@@ -16,6 +16,7 @@ import numpy as np
 from dualmode.capture import results
 from dualmode.capture.capturing import capture, in_mode
 from dualmode.capture.conversion import converter
+from dualmode.capture.stand_ins import StandIn, with_stand_ins
 from dualmode.capture.variants import Slot, Variant
 from dualmode.core.context import Mode, eagerly
 from dualmode.core.dispatch import random_state
@@ -88,19 +89,18 @@ class PureLayer:
 
     def _variant(self, inputs: Any, training: bool) -> Variant:
         def capture_now() -> Variant:
-            arguments, declared = iter(avals), _declared_dtypes(self._layer)
-            frame = FunctionFrame()
+            frame, declared = FunctionFrame(), _declared_dtypes(self._layer)
 
-            def stand_in(leaf: Any) -> Any:
+            def declare(leaf: object) -> StandIn | None:
                 if not _is_array(leaf):
-                    return leaf
-                aval, at = next(arguments), len(frame.arguments)
+                    return None
+                aval = avals[at := len(frame.arguments)]
                 wanted = declared[at] if at < len(declared) else aval.dtype
                 # Without x64, JAX has only the narrow form of the dtype that a loaded model declares.
                 dtype = wanted if jax.dtypes.canonicalize_dtype(wanted) == aval.dtype else aval.dtype
-                return frame.argument(Aval(aval.shape, dtype), f"x{at}", stop_gradient=False)
+                return StandIn(Aval(aval.shape, dtype), stop_gradient=False)
 
-            given = _map(stand_in, inputs)
+            given = with_stand_ins(frame, inputs, declare, map_leaves=_map)
             with in_mode(self._layer, training):
                 return capture(frame, lambda: self._layer(*given), self._layer, convert=converter(), autocast=None)
 

@@ -8,8 +8,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dualmode.capture import signatures
-from dualmode.capture.capturing import capture, in_mode, or_with_squeezes, stand_ins
+from dualmode.capture import signatures, stand_ins
+from dualmode.capture.capturing import capture, in_mode, or_with_squeezes
 from dualmode.capture.conversion import converter
 from dualmode.capture.results import ordered_by_key
 from dualmode.capture.signatures import Export
@@ -201,7 +201,7 @@ def _capture_method(export: Export, layer: Layer | None, trains: bool) -> Method
     def variant(training: bool) -> Variant:
         frame = FunctionFrame()
         convert = sublayers.CallLog(frame, converter())
-        arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
+        arguments = stand_ins.for_specs(frame, export.specs)
         with in_mode(layer, training):
             made = capture(frame, lambda: export.run(arguments), layer, export.function, convert=convert)
         return ordered_by_key(Variant(made.function, made.results, convert.calls))

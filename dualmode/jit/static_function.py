@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dualmode.capture import signatures
-from dualmode.capture.capturing import capture, or_with_squeezes, stand_ins
+from dualmode.capture import signatures, stand_ins
+from dualmode.capture.capturing import capture, or_with_squeezes
 from dualmode.capture.conversion import converter
 from dualmode.capture.recorded_call import RecordedCall
 from dualmode.capture.variants import Variant
@@ -132,7 +132,7 @@ class StaticFunction:
 
             def attempt() -> Variant:
                 frame = FunctionFrame()
-                arguments = {name: stand_ins(frame, name, nest) for name, nest in export.specs.items()}
+                arguments = stand_ins.for_specs(frame, export.specs)
                 return capture(frame, lambda: export.run(arguments), self._layer, self._function, convert=converter())
 
             with eagerly():

@@ -10,6 +10,7 @@ import numpy as np
 
 from dualmode.capture.capturing import capture, in_mode
 from dualmode.capture.results import call_variant
+from dualmode.capture.stand_ins import StandIn, with_stand_ins
 from dualmode.capture.variants import Variant
 from dualmode.core.context import Mode, eagerly, using
 from dualmode.core.feeds import checked_input
@@ -51,17 +52,17 @@ class _TraceFrame(FunctionFrame):
 
 
 def _trace(layer: Layer, inputs: Any, opens_batch: bool = True) -> Variant:
-    frame = _TraceFrame()
+    frame, examples = _TraceFrame(), list[Tensor]()
 
-    def stand_in(example: Any) -> Any:
-        if not isinstance(example, Tensor):
-            return example
-        shape = [None if opens_batch and axis == 0 else size for axis, size in enumerate(example.shape)]
-        tensor = frame.argument(open_aval(shape, example.dtype), f"feed_{len(frame.arguments)}", example.stop_gradient)
-        frame.examples[tensor._value] = example
-        return tensor
+    def declare(leaf: object) -> StandIn | None:
+        if not isinstance(leaf, Tensor):
+            return None
+        examples.append(leaf)
+        shape = [None if opens_batch and axis == 0 else size for axis, size in enumerate(leaf.shape)]
+        return StandIn(open_aval(shape, leaf.dtype), leaf.stop_gradient)
 
-    arguments = nests.map_leaves(stand_in, inputs)
+    arguments = with_stand_ins(frame, inputs, declare, prefix="feed_")
+    frame.examples.update(zip((var for var, _ in frame.arguments), examples, strict=True))
     try:
         return capture(frame, lambda: layer(*arguments), layer)
     except (TypeError, ShapeError):
