@@ -31,10 +31,25 @@ def save(
 ) -> None:
     """Write tensors and plain data in the form of Paddle's `.pdparams`. The file is replaced whole.
 
-    What `load` could not give back is refused. `safetensors`, or a path with that suffix, writes one flat dict in that
-    format. `use_binary_format` writes one tensor as Paddle's tensor record. `pickle_protocol` overrides `protocol`.
-    A dataclass by itself is the exception: it is written with a warning, for `pickle.load`.
-    A Program is written without the values of its variables, in a form that only dualmode reads.
+    What `load` could not give back is refused. A dataclass by itself is the exception: it is written with a warning,
+    for `pickle.load`. A Program is written without the values of its variables, in a form that only dualmode reads.
+
+    Args:
+        obj: A `state_dict`, a tensor, or any nest of tensors, arrays and plain values.
+        path: The file's whole name, or a binary stream. Missing folders are made.
+        protocol: Pickle's protocol: 2, 3 or 4.
+        use_binary_format: Write one tensor as Paddle's tensor record.
+        safetensors: Write one flat dict in that format. A path that ends in `.safetensors` does so too.
+        pickle_protocol: Overrides `protocol`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     paddle.save({"weight": paddle.ones([2]), "epoch": 3}, f"{folder}/last.pdparams")
+        ...     checkpoint = paddle.load(f"{folder}/last.pdparams")
+        >>> checkpoint["weight"].tolist(), checkpoint["epoch"]
+        ([1.0, 1.0], 3)
     """
     programs = sys.modules.get("dualmode.static.program")  # slow to import, and without it there is no Program
     if programs is not None and isinstance(obj, programs.Program) and not (use_binary_format or safetensors):
@@ -68,7 +83,26 @@ def load(
 ) -> Any:
     """Read what `save` or Paddle wrote, in any of their formats. No code in the file is ever run.
 
-    The prefix or the folder of a saved model, or a folder with a file for each variable, gives a dict of its weights.
+    Args:
+        path: A file or a binary stream. The prefix or the folder of a saved model, or a folder with a file for each
+            variable, gives a dict of its weights.
+        return_numpy: Give arrays in place of tensors.
+        keep_name_table: Keep the entry that maps the keys of a `state_dict` to its parameters' names.
+        safetensors: Refuse a file of any other format. One of this format is recognised without it.
+        model_filename: The program's file in the folder of a saved model, if its name is unusual.
+        params_filename: Likewise, the file of its weights.
+
+    Returns:
+        What was saved, in the same containers.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     paddle.save(paddle.nn.Linear(3, 2).state_dict(), f"{folder}/linear.pdparams")
+        ...     state = paddle.load(f"{folder}/linear.pdparams")
+        >>> {key: tensor.shape for key, tensor in state.items()}
+        {'weight': [3, 2], 'bias': [2]}
     """
 
     def given(array: np.ndarray, name: str | None = None) -> Any:

@@ -40,7 +40,16 @@ class EngineReport(NamedTuple):
 class Config:
     """`Config(path)` takes a prefix, a file or a folder.
 
-    `Config(program_file, params_file)` names Paddle's two files, and `Config(folder, prefix)` one model of a folder.
+    Args:
+        model: A saved model's prefix, file or folder, or a Config to copy.
+        params: The file of a Paddle model's weights. If `model` is a folder, this may be the prefix of one model in it.
+
+    Examples:
+        >>> from dualmode import inference
+        >>> config = inference.Config("export/net.pdmodel", "export/net.pdiparams")
+        >>> config.set_engine("xla")
+        >>> config.prog_file(), config.engine()
+        ('export/net.pdmodel', 'xla')
     """
 
     Precision = PrecisionType

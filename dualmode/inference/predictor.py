@@ -190,7 +190,25 @@ def _handle(role: str, name: str, atoms: Mapping[str, Any], held: Held) -> Tenso
 
 
 def create_predictor(config: Config) -> Predictor:
-    """The Predictor for a Config."""
+    """The Predictor for a Config.
+
+    Args:
+        config: The model and its settings. They are read now, so later changes do not affect the Predictor.
+
+    Returns:
+        A Predictor. Call it on arrays, or fill its input handles and call `run`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> import numpy as np, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     paddle.jit.save(paddle.nn.ReLU(), f"{folder}/net", [paddle.static.InputSpec([None])])
+        ...     config = paddle.inference.Config(f"{folder}/net")
+        ...     config.set_engine("xla")
+        ...     predictor = paddle.inference.create_predictor(config)
+        >>> predictor(np.array([-1, 2], "float32")).tolist()
+        [0.0, 2.0]
+    """
     return Predictor(config)
 
 

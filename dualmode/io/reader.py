@@ -29,10 +29,30 @@ __all__ = ["DataLoader"]
 class DataLoader:
     """Iterates over a dataset in batches of tensors.
 
-    With `num_workers`, that many processes each prepare `prefetch_factor` batches ahead, and the order stays the same.
-    They get a new copy of the dataset for each pass, or only once with `persistent_workers`. They import modules
-    afresh, so change a module's globals in `worker_init_fn`. `timeout` bounds the wait for a batch in seconds. The
-    buffer and shared-memory options tune Paddle's transport, and change nothing here.
+    Args:
+        dataset: An IterableDataset, or anything with a length and an index.
+        feed_list: With `return_list=False`, the variables whose names label a batch's fields.
+        places: At most one device, which must be present.
+        return_list: If False, and with a `feed_list`, a batch is a list of one feed for `Executor.run`.
+        batch_sampler: Gives each batch's indices, in place of `batch_size`, `shuffle` and `drop_last`.
+        batch_size: The samples in a batch. With None, each sample is a batch already.
+        shuffle: Take a new order on each pass, by `numpy.random`.
+        drop_last: Leave out a last batch that is short.
+        collate_fn: Makes a batch of a list of samples. By default each field is stacked.
+        num_workers: How many processes prepare batches. The order stays the same. With 0, this process does it.
+        prefetch_factor: How many batches each worker prepares ahead.
+        timeout: The longest wait for a worker's batch in seconds, or 0 for no limit.
+        worker_init_fn: Runs in each worker, with its number. Workers import modules afresh, so change globals here.
+        persistent_workers: Send the workers their copy of the dataset only once, and not for each pass.
+        use_buffer_reader: Changes nothing here, and neither do `use_shared_memory` and `reader_buffer_size`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> samples = [(0.5, 0), (1.5, 1), (2.5, 0)]
+        >>> for x, label in paddle.io.DataLoader(samples, batch_size=2):
+        ...     print(x.tolist(), label.tolist())
+        [0.5, 1.5] [0, 1]
+        [2.5] [0]
     """
 
     def __init__(

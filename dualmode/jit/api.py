@@ -25,8 +25,25 @@ def to_static(
 ) -> Any:
     """Capture a function, a method or a Layer's `forward`, and run the capture in its place.
 
-    Python that depends on tensors is converted. Code that cannot be captured runs eagerly with one warning, or
-    raises if `full_graph`. XLA compiles it whatever `build_strategy` and `backend` say.
+    Python that depends on tensors is converted. Code that cannot be captured runs eagerly, with one warning.
+
+    Args:
+        function: What to capture. Without it, the result is a decorator.
+        input_spec: An InputSpec or an example for each argument. One capture serves all sizes of an open axis.
+        build_strategy: Ignored, and so is `backend`: XLA does the compiling.
+        full_graph: Raise if the code cannot be captured.
+        property: Not supported. Give the value to `jit.save` as `metadata`.
+
+    Returns:
+        A callable with the same arguments. A Layer is changed in place, and returned.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> @paddle.jit.to_static(full_graph=True)
+        ... def upright(x):
+        ...     return x if x.sum() > 0 else -x
+        >>> upright(paddle.to_tensor([1.0, -3.0])).tolist()
+        [-1.0, 3.0]
     """
     if property:
         raise NotImplementedError("to_static does not save properties. Pass the value to jit.save as `metadata`.")

@@ -54,15 +54,32 @@ def save(
 ) -> None:
     """Capture a layer or a function, and write it with its weights to the one file `<path>.dualmode`.
 
-    `input_spec` has an InputSpec, or an example, for each argument; after `to_static` it may be left out. Methods
-    decorated with `to_static` are saved too, and both train and eval behaviour are kept. `metadata` is any nest of
-    plain data. `output_spec` keeps the results at the given positions.
+    Methods decorated with `to_static` are saved too, and both train and eval behaviour are kept.
 
-    Unless `check` is False, the file is first compared with eager, on made-up inputs and on `example_inputs`, which
-    has a value for each argument. If they differ, or the code cannot be captured, nothing is written.
+    Args:
+        layer: The Layer or the function.
+        path: The file's name, without its suffix.
+        input_spec: An InputSpec, or an example, for each argument. After `to_static` it may be left out.
+        format: With "paddle", the eval mode of `forward` goes to `<path>.pdmodel` and `<path>.pdiparams`, which
+            Paddle 2.6 and later run. An op that Paddle cannot hold raises `ExportError`. Under `dualmode run`, the
+            default is both formats.
+        example_inputs: A real value for each argument, on which to check the file.
+        check: First compare the file with eager, on made-up inputs and on `example_inputs`. If they differ, or the
+            code cannot be captured, nothing is written.
+        metadata: Any nest of plain data, which the loaded model has as its `metadata`.
+        output_spec: The positions of the results to keep.
+        skip_forward: Save only the other methods.
+        with_hook: Capture the layer's own hooks along with `forward`.
+        **configs: Paddle's options for its file layout, such as `combine_params`. They change nothing.
 
-    With `format="paddle"`, the eval mode of `forward` goes to `<path>.pdmodel` and `<path>.pdiparams`, which Paddle 2.6
-    and later run. An op that Paddle cannot hold raises `ExportError`. Under `dualmode run`, the default is both.
+    Examples:
+        >>> import dualmode as paddle
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     paddle.jit.save(paddle.nn.Linear(3, 2), f"{folder}/net", [paddle.static.InputSpec([None, 3])])
+        ...     loaded = paddle.jit.load(f"{folder}/net")
+        >>> loaded(paddle.ones([5, 3])).shape
+        [5, 2]
     """
     file = model_file.file_for_prefix(path)
     if unknown := sorted(configs.keys() - _LAYOUT_OPTIONS):

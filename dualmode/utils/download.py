@@ -27,7 +27,20 @@ def is_url(path: str) -> bool:
 
 
 def md5file(fname: PathLike) -> str:
-    """The MD5 sum of a file, in hexadecimal."""
+    """The MD5 sum of a file, in hexadecimal.
+
+    Args:
+        fname: The file's path.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "letters.txt")
+        ...     _ = file.write_text("abc")
+        ...     paddle.dataset.common.md5file(file)
+        '900150983cd24fb0d6963f7d28e17f72'
+    """
     with open(fname, "rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
@@ -140,7 +153,30 @@ def get_path_from_url(
     decompress: bool = True,
     method: str = "get",
 ) -> str:
-    """Download into `root_dir` unless the file is there, unpack a tar or zip archive, and return the path."""
+    """Download into `root_dir` unless the file is there, unpack a tar or zip archive, and return the path.
+
+    Args:
+        url: Where the file is. Its last part names the copy.
+        root_dir: The folder for the copy.
+        md5sum: The sum that the file must have. A copy with another is downloaded again.
+        check_exist: If False, download even if there is a copy.
+        decompress: Unpack an archive, and return the path of its contents.
+        method: "get" or "wget", which do the same.
+
+    Examples:
+        >>> from dualmode.utils.download import get_path_from_url
+        >>> import http.server, pathlib, tempfile, threading
+        >>> class Labels(http.server.BaseHTTPRequestHandler):
+        ...     def do_GET(self):
+        ...         self.send_response(200)
+        ...         self.end_headers()
+        ...         self.wfile.write(b"cat dog")
+        >>> with http.server.HTTPServer(("127.0.0.1", 0), Labels) as server, tempfile.TemporaryDirectory() as folder:
+        ...     threading.Thread(target=server.handle_request, daemon=True).start()
+        ...     path = get_path_from_url(f"http://127.0.0.1:{server.server_port}/labels.txt", folder)
+        ...     pathlib.Path(path).read_text()
+        'cat dog'
+    """
     if method not in ("get", "wget"):
         raise ValueError(f"method must be 'get' or 'wget', not {method!r}.")
     path = cache_path(url, root_dir)

@@ -67,7 +67,23 @@ class BatchSampler(Sampler[list[int]]):
 
 
 class DistributedBatchSampler(BatchSampler):
-    """One trainer's share of the batches. The first samples are repeated so that all shares are equally long."""
+    """One trainer's share of the batches. The first samples are repeated so that all shares are equally long.
+
+    Args:
+        dataset: The samples of all trainers. Only its length is read.
+        batch_size: How many samples this trainer takes in a step.
+        num_replicas: The number of trainers, by default from `PADDLE_TRAINERS_NUM`, or 1.
+        rank: Which trainer this is, by default from `PADDLE_TRAINER_ID`, or 0.
+        shuffle: Take a new order in each epoch, on which all trainers agree.
+        drop_last: Leave out a last batch that is short.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> for rank in (0, 1):
+        ...     print(list(paddle.io.DistributedBatchSampler(range(5), 2, num_replicas=2, rank=rank)))
+        [[0, 1], [4]]
+        [[2, 3], [0]]
+    """
 
     def __init__(
         self,

@@ -32,7 +32,18 @@ Sample = TypeVar("Sample")
 
 
 class Dataset(Generic[Sample]):
-    """Samples that are looked up by index. A subclass defines `__getitem__` and `__len__`."""
+    """Samples that are looked up by index. A subclass defines `__getitem__` and `__len__`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> class Squares(paddle.io.Dataset):
+        ...     def __getitem__(self, index):
+        ...         return index * index
+        ...     def __len__(self):
+        ...         return 4
+        >>> [batch.tolist() for batch in paddle.io.DataLoader(Squares(), batch_size=2)]
+        [[0, 1], [4, 9]]
+    """
 
     def __init__(self) -> None:
         pass
@@ -53,7 +64,16 @@ class Unsized(TypeError, RuntimeError):
 
 
 class IterableDataset(Dataset[Sample]):
-    """A stream of samples. A subclass defines `__iter__`, and splits it among workers with `get_worker_info`."""
+    """A stream of samples. A subclass defines `__iter__`, and splits it among workers with `get_worker_info`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> class Countdown(paddle.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from (3, 2, 1)
+        >>> [batch.tolist() for batch in paddle.io.DataLoader(Countdown(), batch_size=2)]
+        [[3, 2], [1]]
+    """
 
     def __iter__(self) -> Iterator[Sample]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__.")
