@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from dualmode.capture.annotations import Example, SpecLike
 from dualmode.core.context import eagerly
+from dualmode.core.tensor import Tensor
 from dualmode.io.paths import PathLike
-from dualmode.jit.exporting import function_to_export, model_to_export
+from dualmode.jit.exporting import Exportable, function_to_export, model_to_export
 
 if TYPE_CHECKING:
     from dualmode.formats.onnx.quantizing import QuantizationReport
@@ -16,14 +18,14 @@ __all__ = ["export", "quantize"]
 
 
 def export(
-    layer: Any,
+    layer: Exportable,
     path: PathLike,
-    input_spec: Sequence[Any] | None = None,
+    input_spec: Sequence[SpecLike] | None = None,
     opset_version: int | None = None,
     *,
-    example_inputs: Sequence[Any] | None = None,
+    example_inputs: Sequence[Example] | None = None,
     check: bool = True,
-    output_spec: Sequence[Any] | None = None,
+    output_spec: Sequence[int | Tensor] | None = None,
     enable_onnx_checker: bool = True,
 ) -> None:
     """Write the eval mode of a Layer, a function, a Program or the saved model at a path to `<path>.onnx`.
@@ -45,13 +47,13 @@ def export(
 
 
 def quantize(
-    layer: Any,
+    layer: Exportable,
     path: PathLike,
-    calibration: Iterable[Any],
-    input_spec: Sequence[Any] | None = None,
+    calibration: Iterable[Example],
+    input_spec: Sequence[SpecLike] | None = None,
     opset_version: int | None = None,
     *,
-    output_spec: Sequence[Any] | None = None,
+    output_spec: Sequence[int | Tensor] | None = None,
 ) -> QuantizationReport:
     """Like `export`, with convolutions, dense layers and embeddings in int8. Returns the size, speed and gap to float.
 

@@ -12,7 +12,7 @@ from dualmode import static
 from dualmode.capture.divergence import first_parting, trace
 from dualmode.core import random
 from dualmode.core.context import eagerly, using
-from dualmode.core.tensor import Tensor
+from dualmode.core.tensor import Parameter, Tensor
 from dualmode.foundation import flags, names
 from dualmode.nn import Layer
 from dualmode.optimizer import SGD, Optimizer
@@ -23,6 +23,7 @@ __all__ = ["assert_parity"]
 
 Batch = Sequence[np.ndarray]
 Results = dict[str, np.ndarray]
+_OptimizerMaker = Callable[[list[Parameter] | None], Optimizer]
 
 #: A gradient this far below the largest one is zero but for rounding, like that of a bias before a normalization.
 _NOISE = 1e-6
@@ -31,7 +32,14 @@ _NOISE = 1e-6
 class _Twins:
     """One model, built in both modes from one seed."""
 
-    def __init__(self, make_model: Any, make_optimizer: Any, loss: Any, declare: Any, seed: int) -> None:
+    def __init__(
+        self,
+        make_model: Callable[[], Layer],
+        make_optimizer: _OptimizerMaker,
+        loss: Callable[..., Tensor],
+        declare: Callable[[], Sequence[Tensor]],
+        seed: int,
+    ) -> None:
         self.loss, self.scope, self.executor = loss, static.Scope(), static.Executor()
         self.main, startup = static.Program(), static.Program()
         with names.guard(), static.program_guard(self.main, startup):
@@ -139,7 +147,7 @@ def assert_parity(
     batches: Sequence[Batch],
     *,
     loss: Callable[..., Tensor] = lambda model, *inputs: model(*inputs).mean(),
-    make_optimizer: Callable[[Any], Optimizer] = lambda parameters: SGD(0.01, parameters),
+    make_optimizer: _OptimizerMaker = lambda parameters: SGD(0.01, parameters),
     declare: Callable[[], Sequence[Tensor]] | None = None,
     op_by_op: bool = False,
     tolerance: float = 1e-4,

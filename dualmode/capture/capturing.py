@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from dualmode.capture import freezing, results
+from dualmode.capture.annotations import Thunk
 from dualmode.capture.locations import Location
 from dualmode.capture.python_state import Snapshot
 from dualmode.capture.variants import Variant
@@ -15,13 +16,17 @@ from dualmode.core.function import FunctionFrame
 from dualmode.core.tensor import Parameter, Tensor, snapshot
 from dualmode.foundation import nests
 from dualmode.foundation.errors import CaptureError, ShapeError
-from dualmode.foundation.sites import user_site
+from dualmode.foundation.sites import Site, user_site
 from dualmode.nn.layer.layers import Layer
 
 
 @contextlib.contextmanager
 def recording(
-    frame: FunctionFrame, layer: Layer | None, before: Snapshot, on_open_text: Any = freezing.warn, **settings: Any
+    frame: FunctionFrame,
+    layer: Layer | None,
+    before: Snapshot,
+    on_open_text: Callable[[Site, str], None] = freezing.warn,
+    **settings: object,
 ) -> Iterator[None]:
     """Record the block's ops into the frame. If that fails, Python's state goes back to how it was `before`."""
     if layer is not None:
@@ -34,9 +39,7 @@ def recording(
         raise
 
 
-def capture(
-    frame: FunctionFrame, call: Callable[[], Any], layer: Layer | None, *roots: Any, **settings: Any
-) -> Variant:
+def capture(frame: FunctionFrame, call: Thunk, layer: Layer | None, *roots: object, **settings: Any) -> Variant:
     """Run `call`, which uses the frame's arguments, and return a record of it that needs no Python to run again."""
     before = Snapshot(layer, *roots)
     with recording(frame, layer, before, grad_enabled=True, **settings):
@@ -63,7 +66,7 @@ def or_with_squeezes(attempt: Callable[[], Variant]) -> Variant:
         raise
 
 
-def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: dict[Location, Any]) -> None:
+def _keep_state_in_tensors(frame: FunctionFrame, before: Snapshot, changes: Mapping[Location, object]) -> None:
     """Record `self.total = self.total + x` as a write to the tensor that the attribute held."""
     writes = []
     for place, new in changes.items():

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import types
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.capture import freezing
+from dualmode.capture.annotations import Converter
 from dualmode.capture.dy2static import runtime
 from dualmode.capture.dy2static.source import rewritten
 from dualmode.capture.python_state import is_library
@@ -15,10 +15,10 @@ from dualmode.capture.python_state import is_library
 ignored_modules: set[str] = set()
 
 
-def converter() -> Callable[[Any], Any]:
+def converter() -> Converter:
     """A function for `state.convert`. The globals of whatever it converts are watched by the capture."""
 
-    def convert(callee: Any) -> Any:
+    def convert(callee: Callable[..., object]) -> Callable[..., object]:
         before = freezing.watched.get()
         if isinstance(callee, types.MethodType):
             if before is not None:

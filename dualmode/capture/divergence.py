@@ -6,11 +6,12 @@ import collections
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from dualmode.capture.annotations import Thunk
 from dualmode.core.context import Mode, state, using
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests
@@ -32,15 +33,15 @@ class Step(NamedTuple):
 
 class Trace(NamedTuple):
     steps: list[Step]
-    result: Any
+    result: object
 
 
-def on_host(nest: Any) -> Any:
+def on_host(nest: object) -> object:
     """The nest with an array for each tensor."""
     return nests.map_leaves(lambda leaf: Mode.eager.read(leaf) if isinstance(leaf, Tensor) else leaf, nest)
 
 
-def difference(expected: Any, actual: Any, tolerance: float = 1e-4, floor: float = 0.0) -> str | None:
+def difference(expected: object, actual: object, tolerance: float = 1e-4, floor: float = 0.0) -> str | None:
     """How two nests of arrays and plain values differ, if by more than rounding, and floats by more than `floor`."""
     wanted, given = nests.leaves(expected), nests.leaves(actual)
     if len(wanted) != len(given):
@@ -51,7 +52,7 @@ def difference(expected: Any, actual: Any, tolerance: float = 1e-4, floor: float
     return None
 
 
-def _differs(a: Any, b: Any, tolerance: float, floor: float) -> str | None:
+def _differs(a: object, b: object, tolerance: float, floor: float) -> str | None:
     if a is None or b is None or isinstance(a, str) or isinstance(b, str):
         return None if type(a) is type(b) and a == b else f"as {b!r}, not {a!r}"
     is_number = not isinstance(a, np.ndarray)
@@ -73,7 +74,7 @@ def bounded() -> Iterator[None]:
     """Raise TooLong in eager code that goes on for too long. By count, so that the outcome is repeatable."""
     counts = itertools.count()
 
-    def count(op: Op, attrs: Any, inputs: Any, outputs: Sequence[Tensor]) -> None:
+    def count(op: Op, attrs: object, inputs: object, outputs: Sequence[Tensor]) -> None:
         if next(counts) > _MAX_OPS:
             raise TooLong("it ran for too long")
 
@@ -81,11 +82,11 @@ def bounded() -> Iterator[None]:
         yield
 
 
-def trace(run: Callable[[], Any]) -> Trace:
+def trace(run: Thunk) -> Trace:
     """Run eager code op by op, inside captured graphs too, and keep every result."""
     steps: list[Step] = []
 
-    def keep(op: Op, attrs: Any, inputs: Any, outputs: Sequence[Tensor]) -> None:
+    def keep(op: Op, attrs: object, inputs: object, outputs: Sequence[Tensor]) -> None:
         if op.drive is None:
             with using(observer=None):
                 steps.append(Step(op.name, state.site or user_site(), [Mode.eager.read(each) for each in outputs]))

@@ -8,8 +8,9 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from dualmode.capture.annotations import Thunk, Truth
 from dualmode.capture.locations import Location
 from dualmode.capture.lod import batches
 from dualmode.capture.merging import Form, Perhaps, Same, conflict_in, join, of_one_path, present
@@ -27,14 +28,18 @@ from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
 from dualmode.ops import framework_ops
 
+_Items = TypeVar("_Items")
+_States = TypeVar("_States")
+_Outputs = TypeVar("_Outputs")
 _MAX_TRIALS = 8
 _RETURNED = Location(None)
 
 
-def truth(value: Any) -> Any:
+def truth(value: object) -> Any:
     """`bool(value)`, or a Symbolic for it while it cannot be known."""
     if isinstance(value, Perhaps) and value.absent is None:
-        return branch(value.flag, lambda: truth(value.value), lambda: False)
+        held = value.value
+        return branch(value.flag, lambda: truth(held), lambda: False)
     value = present(value)
     if not isinstance(state.mode, Frame):
         return bool(value)
@@ -50,12 +55,12 @@ def truth(value: Any) -> Any:
     return bool(value)
 
 
-def negation(value: Any) -> Any:
+def negation(value: object) -> Truth:
     holds = truth(value)
     return not holds if type(holds) is bool else holds == 0
 
 
-def _decided(condition: Any) -> Any:
+def _decided(condition: object) -> Any:
     """The truth of a condition, as a bool if it follows from fixed sizes alone."""
     holds = truth(condition)
     if type(holds) is bool:
@@ -64,7 +69,7 @@ def _decided(condition: Any) -> Any:
     return bool(holds) if state.mode.knows(holds._tensor()) else holds
 
 
-def require(condition: Any, message: str) -> None:
+def require(condition: Truth | Tensor, message: str) -> None:
     """Make the Program fail with `message` on the inputs for which `condition` is false."""
     apply(framework_ops.expect, scalar(condition, dtypes.BOOL), message=message)
 
@@ -79,12 +84,12 @@ class _Path(NamedTuple):
     frame: BlockFrame
     values: dict[Location, Any]
     #: The containers that the path has changed, by id, as it left them.
-    changed: dict[int, Any]
+    changed: Mapping[int, object]
 
-    def value(self, place: Location, before: Snapshot) -> Any:
+    def value(self, place: Location, before: Snapshot) -> object:
         return self.values[place] if place in self.values else before.before(place)
 
-    def as_left(self, value: Any) -> Any:
+    def as_left(self, value: object) -> object:
         if id(value) in self.changed:
             return self.changed[id(value)]
         if type(value) in (list, tuple, dict) and self.changed:
@@ -92,7 +97,7 @@ class _Path(NamedTuple):
         return value
 
 
-def _explore(frame: BlockFrame, run: Callable[[], Any], before: Snapshot) -> _Path:
+def _explore(frame: BlockFrame, run: Thunk, before: Snapshot) -> _Path:
     """Record one path, and undo what it did in Python."""
     try:
         with using(mode=frame):
@@ -105,12 +110,12 @@ def _explore(frame: BlockFrame, run: Callable[[], Any], before: Snapshot) -> _Pa
     return _Path(frame, {**changes, _RETURNED: returned}, changed)
 
 
-def _parts(forms: Mapping[Location, Form], value_of: Callable[[Location], Any]) -> list[Tensor]:
+def _parts(forms: Mapping[Location, Form], value_of: Callable[[Location], object]) -> list[Tensor]:
     with using(autocast=None):
         return [part for place, form in forms.items() for part in form.parts(value_of(place))]
 
 
-def _install(forms: Mapping[Location, Form], tensors: Sequence[Tensor]) -> Any:
+def _install(forms: Mapping[Location, Form], tensors: Sequence[Tensor]) -> object:
     remaining, returned = iter(tensors), None
     for place, form in forms.items():
         value = form.build(remaining)
@@ -124,7 +129,7 @@ def _install(forms: Mapping[Location, Form], tensors: Sequence[Tensor]) -> Any:
     return returned
 
 
-def branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+def branch(condition: object, if_true: Thunk, if_false: Thunk) -> Any:
     """Run one of two functions, and return what it returns."""
     if type(condition) is bool:
         return if_true() if condition else if_false()
@@ -154,11 +159,11 @@ def branch(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], An
     return _install(forms, emit_cond(guard, (paths[0].frame, paths[1].frame), (results[0], results[1])))
 
 
-def _merge(paths: Sequence[_Path], values: Sequence[Any]) -> Form:
+def _merge(paths: Sequence[_Path], values: Sequence[object]) -> Form:
     return join(*(Same(path.as_left(value)) for path, value in zip(paths, values, strict=True)))
 
 
-def loop(test: Callable[[], Any], body: Callable[[], Any]) -> None:
+def loop(test: Thunk, body: Thunk) -> None:
     """Run `body` while `test` holds. Turns run as Python for as long as the test is a Python value."""
     while (holds := truth(test())) is True:
         body()
@@ -166,9 +171,7 @@ def loop(test: Callable[[], Any], body: Callable[[], Any]) -> None:
         capture_loop(holds, test, body)
 
 
-def capture_loop(
-    holds: Any, test: Callable[[], Any], body: Callable[[], Any], carried: Sequence[Location] = ()
-) -> None:
+def capture_loop(holds: Truth, test: Thunk, body: Thunk, carried: Sequence[Location] = ()) -> None:
     """Emit one `while` op. The body is recorded again until what it carries from turn to turn is settled."""
     before, counts = Snapshot(test, body), names.counts()
     forms = {place: of_one_path(Same(before.before(place))) for place in carried}
@@ -192,7 +195,7 @@ def capture_loop(
     _install(forms, emit_while(scalar(holds, dtypes.BOOL), initial, frame, going, results))
 
 
-def _turn(forms: Mapping[Location, Form], test: Callable[[], Any], body: Callable[[], Any]) -> Tensor:
+def _turn(forms: Mapping[Location, Form], test: Thunk, body: Thunk) -> Tensor:
     frame = state.mode
     assert isinstance(frame, BlockFrame)
     avals = itertools.chain.from_iterable(form.avals() for form in forms.values())
@@ -204,12 +207,14 @@ def _turn(forms: Mapping[Location, Form], test: Callable[[], Any], body: Callabl
     return scalar(truth(test()), dtypes.BOOL)
 
 
-def is_dynamic(value: Any) -> bool:
+def is_dynamic(value: object) -> bool:
     """Whether a number, or a tensor used as one, is known only when the Program runs."""
     return isinstance(state.mode, Frame) and (isinstance(value, Tensor) or as_symbolic(value) is not None)
 
 
-def scan(step: Callable[[Any, Any], tuple[Any, Any]], inputs: Any, states: Any) -> tuple[Any, Any]:
+def scan(
+    step: Callable[[_Items, _States], tuple[_Outputs, _States]], inputs: _Items, states: _States
+) -> tuple[_Outputs, _States]:
     """Emit one `scan` op, for a step that leaves Python's state as it found it."""
     before = Snapshot(step)
     results = batches.scan(step, inputs, states)

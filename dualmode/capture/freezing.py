@@ -10,8 +10,8 @@ import linecache
 import random
 import types
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from dualmode.core import symbolic
 from dualmode.foundation.errors import CaptureError
 from dualmode.foundation.sites import Site, user_site
 
+_Value = TypeVar("_Value")
 #: The state from before the capture that is going on.
 watched: contextvars.ContextVar[Snapshot | None] = contextvars.ContextVar("watched", default=None)
 _SEEDED_BY_THE_SYSTEM = (np.random.default_rng, np.random.RandomState, random.Random, random.SystemRandom)
@@ -55,7 +56,7 @@ def _draws() -> CaptureError:
     )
 
 
-def unless_iterator(value: Any) -> Any:
+def unless_iterator(value: _Value) -> _Value:
     """Raise before captured code can advance an iterator that was made outside it."""
     before = watched.get()
     if before is not None and id(getattr(value, "__self__", None) if callable(value) else value) in before.iterators:
@@ -66,8 +67,8 @@ def unless_iterator(value: Any) -> Any:
     return value
 
 
-def unless_unseeded(function: Any) -> Any:
-    def seeded(*arguments: Any, **options: Any) -> Any:
+def unless_unseeded(function: Callable[..., object]) -> Callable[..., object]:
+    def seeded(*arguments: object, **options: object) -> object:
         if all(each is None for each in (*arguments, *options.values())):
             raise _draws()
         return function(*arguments, **options)
@@ -95,7 +96,7 @@ def warn(site: Site, what: str) -> None:
     warnings.warn_explicit(message, UserWarning, site.file, site.line)
 
 
-def warn_of_counters(before: Snapshot, changes: dict[Location, Any]) -> None:
+def warn_of_counters(before: Snapshot, changes: Mapping[Location, object]) -> None:
     """Warn at the line that changes a plain value which the code has first read, such as a count of steps."""
     instructions = list(_instructions(before.codes)) if changes else []
     for place, new in changes.items():

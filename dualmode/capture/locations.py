@@ -55,7 +55,7 @@ class Location:
     def is_sequence(self) -> bool:
         return isinstance(self.holder, (list, collections.deque))
 
-    def get(self) -> Any:
+    def get(self) -> object:
         holder = self.holder
         if isinstance(holder, types.CellType):
             try:
@@ -115,7 +115,7 @@ class GeneratorState:
             (getattr(self.generator, "set_state", None) or self.generator.setstate)(self.state)
 
 
-def _as_bytes(buffer: Any) -> Any:
+def _as_bytes(buffer: np.ndarray | bytearray | array.array) -> bytes | tuple[object, ...]:
     if isinstance(buffer, np.ndarray):
         return tuple(buffer.flat) if buffer.dtype == object else buffer.tobytes()
     return bytes(buffer)

@@ -18,18 +18,18 @@ _SIZES = (
 )
 
 
-def trials(specs: Any) -> list[Iterator[Any]]:
+def trials(specs: object) -> list[Iterator[Any]]:
     """Two sizes for open axes, or one trial without any. Each offers nests of arrays until the model accepts one."""
     if any(isinstance(leaf, InputSpec) and -1 in leaf.shape for leaf in nests.leaves(specs)):
         return [_candidates(specs, sizes) for sizes in _SIZES]
     return [_candidates(specs, _SIZES[0][:1])]
 
 
-def _candidates(specs: Any, sizes: Sequence[tuple[int, int]]) -> Iterator[Any]:
+def _candidates(specs: object, sizes: Sequence[tuple[int, int]]) -> Iterator[object]:
     generator = np.random.default_rng(sizes[0])
     for (first, other), is_plain in itertools.product(sizes, (False, True)):
 
-        def fill(spec: Any, first: int = first, other: int = other, is_plain: bool = is_plain) -> Any:
+        def fill(spec: object, first: int = first, other: int = other, is_plain: bool = is_plain) -> object:
             if not isinstance(spec, InputSpec):
                 return spec
             shape = [size if size >= 0 else other if axis else first for axis, size in enumerate(spec.shape)]

@@ -11,7 +11,7 @@ import dataclasses
 import functools
 import numbers
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Perhaps:
     __slots__ = ("absent", "flag", "value")
     _depends_on_path = True
 
-    def __init__(self, value: Any, flag: Any, absent: Any) -> None:
+    def __init__(self, value: object, flag: Symbolic, absent: object) -> None:
         self.value, self.flag, self.absent = value, flag, absent
 
 
@@ -49,7 +49,7 @@ class Conflict:
     _depends_on_path = True
 
 
-def present(value: Any) -> Any:
+def present(value: object) -> Any:
     """A variable's value, for code that is about to use it."""
     if isinstance(value, Conflict):
         raise CaptureError(
@@ -69,10 +69,10 @@ class Form:
     def avals(self) -> list[Aval]:
         return []
 
-    def parts(self, value: Any) -> list[Tensor]:
+    def parts(self, value: object) -> list[Tensor]:
         return []
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> object:
         raise NotImplementedError
 
 
@@ -80,18 +80,18 @@ class Form:
 class Same(Form):
     """One value on every path."""
 
-    value: Any
+    value: object
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Same) and is_same(self.value, other.value)
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> object:
         return self.value
 
 
 @dataclasses.dataclass(frozen=True)
 class _Number(Form):
-    dtype: np.dtype[Any]
+    dtype: np.dtype
 
     def avals(self) -> list[Aval]:
         return [Aval((), self.dtype)]
@@ -99,7 +99,7 @@ class _Number(Form):
     def parts(self, value: Any) -> list[Tensor]:
         return [scalar(value, self.dtype)]
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> Symbolic:
         return Symbolic._of(next(tensors))
 
 
@@ -113,7 +113,7 @@ class _Tensor(Form):
     def parts(self, value: Any) -> list[Tensor]:
         return [value if isinstance(value, Tensor) else scalar(value, self.aval.dtype)]
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> Tensor:
         return next(tensors)
 
 
@@ -124,17 +124,17 @@ class _Nest(Form):
     kind: type
     keys: tuple[Any, ...]
     items: tuple[Form, ...]
-    example: Any = dataclasses.field(compare=False)
+    example: object = dataclasses.field(compare=False)
 
     def avals(self) -> list[Aval]:
         return [aval for item in self.items for aval in item.avals()]
 
-    def parts(self, value: Any) -> list[Tensor]:
+    def parts(self, value: object) -> list[Tensor]:
         contents = _contents(value)
         return [part for key, item in zip(self.keys, self.items, strict=True) for part in item.parts(contents[key])]
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
-        values = [item.build(tensors) for item in self.items]
+    def build(self, tensors: Iterator[Tensor]) -> object:
+        values: list[Any] = [item.build(tensors) for item in self.items]
         if issubclass(self.kind, (list, tuple)):
             return self.kind(*values) if hasattr(self.kind, "_fields") else self.kind(values)
         built = copy.copy(self.example)
@@ -146,7 +146,7 @@ class _Nest(Form):
 class _Growing(Form):
     """A list whose length differs between paths."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     forecast: Forecast | None
     holds_numbers: bool
 
@@ -160,31 +160,31 @@ class _Growing(Form):
             items.extend(value)
         return items._parts()
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> TensorList:
         return TensorList._of(next(tensors), next(tensors), self.forecast, self.holds_numbers)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Optional(Form):
     inner: Form
-    absent: Any
+    absent: object
 
     def avals(self) -> list[Aval]:
         return [Aval((), dtypes.BOOL), *self.inner.avals()]
 
-    def parts(self, value: Any) -> list[Tensor]:
+    def parts(self, value: object) -> list[Tensor]:
         if value is UNBOUND or value is None:
             shapes = [([size if type(size) is int else 0 for size in each.shape], each) for each in self.inner.avals()]
             return [scalar(False, dtypes.BOOL), *(state.mode.constant(np.zeros(s, each.dtype)) for s, each in shapes)]
         flag, value = (value.flag, value.value) if isinstance(value, Perhaps) else (True, value)
         return [scalar(flag, dtypes.BOOL), *self.inner.parts(value)]
 
-    def build(self, tensors: Iterator[Tensor]) -> Any:
+    def build(self, tensors: Iterator[Tensor]) -> Perhaps:
         flag = Symbolic._of(next(tensors))
         return Perhaps(self.inner.build(tensors), flag, self.absent)
 
 
-def _contents(value: Any) -> Any:
+def _contents(value: object) -> Any:
     return value if isinstance(value, (list, tuple, dict)) else vars(value)
 
 
@@ -220,7 +220,7 @@ def of_one_path(form: Form) -> Form:
     return _Optional(of_one_path(form.inner), form.absent) if isinstance(form, _Optional) else form
 
 
-def _is_absent(form: Form) -> bool:
+def _is_absent(form: Form) -> TypeGuard[Same]:
     return isinstance(form, Same) and (form.value is UNBOUND or form.value is None)
 
 
@@ -237,8 +237,8 @@ def join(first: Form, second: Form) -> Form:
     return _join_alike(a, b) or Same(Conflict(_describe(a), _describe(b), user_site()))
 
 
-def _join_optional(*forms: Any) -> Form:
-    opened: list[Any] = [_opened(form) for form in forms]
+def _join_optional(*forms: Form) -> Form:
+    opened = [_opened(form) for form in forms]
     absents = [each.value if _is_absent(each) else getattr(each, "absent", UNBOUND) for each in opened]
     inners = [
         each.inner if isinstance(each, _Optional) else form
@@ -297,7 +297,7 @@ def _describe(form: Form) -> str:
     return "a number" if isinstance(form, _Number) else "a list"
 
 
-def conflict_in(value: Any) -> Conflict | None:
+def conflict_in(value: object) -> Conflict | None:
     """The first part of a merged value that could not be merged."""
     if isinstance(value, (list, tuple, dict)):
         return next(filter(None, map(conflict_in, value.values() if isinstance(value, dict) else value)), None)

@@ -48,12 +48,12 @@ class Snapshot:
     Of a class, a module or a library's object, that is the attributes that the code which was reached names.
     """
 
-    def __init__(self, *roots: Any) -> None:
-        self._seen: dict[int, Any] = {}
-        self._singles: dict[Location, Any] = {}
+    def __init__(self, *roots: object) -> None:
+        self._seen: dict[int, object] = {}
+        self._singles: dict[Location, object] = {}
         self._containers: dict[int, tuple[Any, Any]] = {}
         # Live views of the containers and a flat copy of them, to find in one pass in C that nothing has changed.
-        self._flat: tuple[list[Any], list[Any]] | None = None
+        self._flat: tuple[list[Iterable[object]], list[object]] | None = None
         self._names = {"forward", "__call__"}
         #: By attribute, the places that will be watched if code turns out to name it.
         self._unnamed: dict[str, list[Location]] = {}
@@ -67,7 +67,7 @@ class Snapshot:
     def is_whole(self) -> bool:
         return len(self._seen) < MAX_OBJECTS
 
-    def watch(self, *roots: Any) -> None:
+    def watch(self, *roots: object) -> None:
         waiting = list(roots)
         while waiting and self.is_whole:
             value = waiting.pop()
@@ -78,22 +78,22 @@ class Snapshot:
     def watch_globals(self, function: types.FunctionType) -> None:
         self.watch(*self._enter_globals(function))
 
-    def watch_inside(self, owner: Any) -> None:
+    def watch_inside(self, owner: object) -> None:
         """Watch all attributes of one of our own objects, such as a scheduler, whose method is being called."""
         is_ours = type(owner).__module__.startswith("dualmode.") and not isinstance(owner, Members)
         if is_ours and id(owner) in self._seen and hasattr(owner, "__dict__"):
             self.watch(*self._enter_attributes(vars(owner)))
 
-    def ignore(self, container: Any) -> None:
+    def ignore(self, container: object) -> None:
         self._containers.pop(id(container), None)
         self._flat = None
 
-    def reaches(self, value: Any) -> bool:
+    def reaches(self, value: object) -> bool:
         """Whether anything that is watched holds this very object now."""
         now = itertools.chain(*self._flattened()[0], (place.get() for place in self._singles))
         return any(each is value or (type(each) is tuple and any(item is value for item in each)) for each in now)
 
-    def _enter(self, value: Any) -> Iterable[Any]:
+    def _enter(self, value: object) -> Iterable[object]:
         if isinstance(value, types.MethodType):
             return value.__self__, value.__func__
         if isinstance(value, (types.BuiltinMethodType, types.MethodWrapperType)):
@@ -115,7 +115,7 @@ class Snapshot:
             return ()
         return [*self._enter_contents(value), *self._enter_object(value)]
 
-    def _enter_contents(self, value: Any) -> Iterable[Any]:
+    def _enter_contents(self, value: object) -> Iterable[object]:
         if isinstance(value, BUFFERS):
             return [self._single(Location(value, label="an array"))]
         if not isinstance(value, _COLLECTIONS):
@@ -125,7 +125,7 @@ class Snapshot:
         items = value.values() if isinstance(value, dict) else value
         return () if all(issubclass(kind, _LEAVES) for kind in set(map(type, items))) else items
 
-    def _enter_object(self, value: Any) -> Iterable[Any]:
+    def _enter_object(self, value: object) -> Iterable[object]:
         kind, attributes = type(value), getattr(value, "__dict__", None)
         if is_library(kind.__module__) and not isinstance(value, Members) and kind.__module__ not in _HOLDERS:
             if hasattr(kind, "__next__") and not isinstance(value, io.IOBase):
@@ -134,7 +134,7 @@ class Snapshot:
         held = [self._single(Location(value, name, repr(name))) for name in slots_of(kind)]
         return [kind, *held, *(self._enter_attributes(attributes) if isinstance(attributes, dict) else ())]
 
-    def _enter_attributes(self, attributes: dict[str, Any]) -> Iterable[Any]:
+    def _enter_attributes(self, attributes: dict[str, object]) -> Iterable[object]:
         if id(attributes) in self._containers:
             return ()
         self._keep(attributes)
@@ -142,10 +142,10 @@ class Snapshot:
         named = self._once_named(Location(attributes, name, repr(name)) for name in large)
         return [*named, *(value for name, value in attributes.items() if name not in large)]
 
-    def _enter_by_name(self, attributes: dict[str, Any]) -> list[Any]:
+    def _enter_by_name(self, attributes: dict[str, object]) -> list[object]:
         return self._once_named(Location(attributes, name, repr(name)) for name in attributes)
 
-    def _once_named(self, places: Iterable[Location]) -> list[Any]:
+    def _once_named(self, places: Iterable[Location]) -> list[object]:
         held = []
         for place in places:
             if place.key in self._names:
@@ -154,7 +154,7 @@ class Snapshot:
                 self._unnamed.setdefault(place.key, []).append(place)
         return held
 
-    def _enter_function(self, function: types.FunctionType) -> list[Any]:
+    def _enter_function(self, function: types.FunctionType) -> list[object]:
         module = function.__globals__.get("__name__", "")
         if is_library(module) and not module.startswith(_CALLERS_OF_USER_CODE):
             return [getattr(function, "__wrapped__", None)]
@@ -167,7 +167,7 @@ class Snapshot:
             else [*held, *self._enter_by_name(vars(function)), *self._enter_globals(function)]
         )
 
-    def _enter_globals(self, function: types.FunctionType) -> list[Any]:
+    def _enter_globals(self, function: types.FunctionType) -> list[object]:
         names, attributes = _names_used(function.__code__)
         self.codes[function.__code__] = None
         self._names |= attributes
@@ -175,7 +175,7 @@ class Snapshot:
         places += [place for name in attributes for place in self._unnamed.pop(name, ())]
         return list(map(self._single, places))
 
-    def _keep(self, container: Any) -> None:
+    def _keep(self, container: Iterable[object]) -> None:
         if id(container) not in self._containers:
             self._containers[id(container)] = (
                 container,
@@ -183,12 +183,12 @@ class Snapshot:
             )
             self._flat = None
 
-    def _single(self, place: Location) -> Any:
+    def _single(self, place: Location) -> object:
         if place not in self._singles:
             self._singles[place] = place.get()
         return self._singles[place]
 
-    def _flattened(self) -> tuple[list[Any], list[Any]]:
+    def _flattened(self) -> tuple[list[Iterable[object]], list[object]]:
         if self._flat is None:
             pairs = self._containers.values()
             views = [view for live, _ in pairs for view in (*_parts(live), (live,))]
@@ -228,11 +228,11 @@ class Snapshot:
             place.set(self.before(place))
 
 
-def _parts(container: Any) -> tuple[Any, ...]:
+def _parts(container: Iterable[object]) -> tuple[Iterable[object], ...]:
     return (container.keys(), container.values()) if isinstance(container, dict) else (container,)
 
 
-def _is_large(value: Any) -> bool:
+def _is_large(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.size > _MOST_UNNAMED_ITEMS
     return isinstance(value, (*_COLLECTIONS, *BUFFERS)) and len(value) > _MOST_UNNAMED_ITEMS

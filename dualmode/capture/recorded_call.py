@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from dualmode.capture import freezing, results, signatures
+from dualmode.capture.annotations import Arguments
 from dualmode.capture.capturing import recording
 from dualmode.capture.conversion import converter
 from dualmode.capture.locations import Location, is_same
@@ -18,15 +18,16 @@ from dualmode.core.spec import InputSpec, open_aval
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.foundation import nests
 from dualmode.foundation.errors import CaptureError
+from dualmode.ir.graph import Aval
 from dualmode.nn.layer.layers import Layer
 
 
 class RecordedCall:
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         layer: Layer | None,
-        arguments: Any,
+        arguments: Arguments,
         declared: dict[int, InputSpec],
         may_run_eagerly: bool,
     ) -> None:
@@ -59,7 +60,7 @@ class RecordedCall:
         self._kinds = _kinds(self._handles)
         self.last_change = "another object is passed each time"
 
-    def _take_effects(self, outputs: list[Tensor]) -> dict[Location, Any]:
+    def _take_effects(self, outputs: list[Tensor]) -> dict[Location, object]:
         effects = {}
         for place, new in self._before.changes().items():
             old = self._before.before(place)
@@ -73,7 +74,7 @@ class RecordedCall:
         self._before.restore(effects)
         return effects
 
-    def match(self, arguments: Any) -> Function | None:
+    def match(self, arguments: Arguments) -> Function | None:
         """The function to run, unless Python would now do something else than it did."""
         if not all(a is b for a, b in zip(self._objects, _objects(arguments), strict=True)):
             return None
@@ -94,7 +95,7 @@ class RecordedCall:
             self.function, state=tuple(swaps.get(id(each), each) for each in self.function.state)
         )
 
-    def _only_tensors_differ(self, old: Any, new: Any, swaps: dict[int, Tensor]) -> bool:
+    def _only_tensors_differ(self, old: object, new: object, swaps: dict[int, Tensor]) -> bool:
         if isinstance(old, Tensor) and isinstance(new, Tensor) and old is not new:
             is_alike = old._value.aval is new._value.aval and isinstance(old, Parameter) == isinstance(new, Parameter)
             # If the old tensor is still held elsewhere, there is no telling by which name the capture reached it.
@@ -103,7 +104,7 @@ class RecordedCall:
             return all(self._only_tensors_differ(a, b, swaps) for a, b in zip(old, new, strict=True))
         return is_same(old, new)
 
-    def run(self, function: Function, arguments: Any, as_given: tuple[Any, Any]) -> Any:
+    def run(self, function: Function, arguments: Arguments, as_given: Arguments) -> object:
         with using(autocast=None):  # its casts were captured
             outputs = function(_tensors(arguments))
         for place, new in self._effects.items():
@@ -117,15 +118,15 @@ class RecordedCall:
         return results.filled(self._results, outputs)
 
 
-def _tensors(arguments: Any) -> list[Tensor]:
+def _tensors(arguments: Arguments) -> list[Tensor]:
     return list({id(leaf): leaf for leaf in nests.leaves(arguments) if isinstance(leaf, Tensor)}.values())
 
 
-def _objects(arguments: Any) -> list[Any]:
+def _objects(arguments: Arguments) -> list[object]:
     return [leaf for leaf in nests.leaves(arguments) if not isinstance(leaf, Tensor) and not signatures.is_plain(leaf)]
 
 
-def _containers(nest: Any) -> Iterator[Any]:
+def _containers(nest: object) -> Iterator[list[object] | dict[object, object]]:
     if isinstance(nest, (list, dict)):
         yield nest
     if isinstance(nest, (list, tuple, dict)):
@@ -133,5 +134,5 @@ def _containers(nest: Any) -> Iterator[Any]:
             yield from _containers(item)
 
 
-def _kinds(handles: list[Tensor]) -> list[tuple[Any, bool]]:
+def _kinds(handles: list[Tensor]) -> list[tuple[Aval, bool]]:
     return [(handle._value.aval, handle._stop and handle.persistable) for handle in handles]

@@ -24,10 +24,10 @@ from dualmode.nn.layer.members import Members
 _DEEPEST_RECORD = 4
 
 
-def _map(function: Callable[[Any], Any], nest: Any, within: tuple[int, ...] = ()) -> Any:
+def _map(function: Callable[[object], object], nest: object, within: tuple[int, ...] = ()) -> Any:
     """Like `map_leaves`, and also inside plain objects, such as a dataclass, that hold captured values."""
 
-    def visit(leaf: Any) -> Any:
+    def visit(leaf: object) -> object:
         if not _is_record(leaf, within):
             return function(leaf)
         twin = copy.copy(leaf)
@@ -38,12 +38,12 @@ def _map(function: Callable[[Any], Any], nest: Any, within: tuple[int, ...] = ()
     return nests.map_leaves(visit, nest, is_leaf=lambda each: resolved(each) is not each)
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def _fields(value: object) -> dict[str, object]:
     slotted = {name: getattr(value, name) for name in slots_of(type(value)) if hasattr(value, name)}
     return {**getattr(value, "__dict__", {}), **slotted}
 
 
-def _is_record(value: Any, within: tuple[int, ...] = ()) -> bool:
+def _is_record(value: object, within: tuple[int, ...] = ()) -> bool:
     if isinstance(value, (Tensor, Symbolic, Slot, Members, type, types.ModuleType, *PLAIN)):
         return False
     if id(value) in within or len(within) > _DEEPEST_RECORD:
@@ -53,25 +53,25 @@ def _is_record(value: Any, within: tuple[int, ...] = ()) -> bool:
     return any(isinstance(leaf, Slot) or is_captured(leaf) or _is_record(leaf, inner) for leaf in leaves)
 
 
-def is_captured(leaf: Any) -> bool:
+def is_captured(leaf: object) -> bool:
     """Whether a value exists only inside a capture."""
     if isinstance(leaf, Tensor):
         return isinstance(leaf._value, Var) and not leaf.persistable
     return as_symbolic(leaf) is not None or isinstance(leaf, TensorList) or hasattr(type(leaf), "_depends_on_path")
 
 
-def holds_captured(nest: Any) -> bool:
+def holds_captured(nest: object) -> bool:
     return any(is_captured(leaf) or _is_record(leaf) for leaf in nests.leaves(nest))
 
 
-def holds_slots(nest: Any) -> bool:
+def holds_slots(nest: object) -> bool:
     return any(isinstance(leaf, Slot) or _is_record(leaf) for leaf in nests.leaves(nest))
 
 
-def with_slots(nest: Any, outputs: list[Tensor], keeps_outer: bool = False) -> Any:
+def with_slots(nest: object, outputs: list[Tensor], keeps_outer: bool = False) -> object:
     """The nest with a Slot for each tensor, which is appended to `outputs`."""
 
-    def take(leaf: Any) -> Any:
+    def take(leaf: object) -> object:
         if (value := present(leaf)) is not leaf:
             return with_slots(value, outputs, keeps_outer)
         index, symbolic = len(outputs), as_symbolic(leaf)
@@ -89,7 +89,7 @@ def with_slots(nest: Any, outputs: list[Tensor], keeps_outer: bool = False) -> A
     return _map(take, nest)
 
 
-def _slots_by_key(nest: Any) -> list[Slot]:
+def _slots_by_key(nest: object) -> list[Slot]:
     if isinstance(nest, dict):
         keys = list(nest)
         with contextlib.suppress(TypeError):  # keys of several types have no order
@@ -98,7 +98,7 @@ def _slots_by_key(nest: Any) -> list[Slot]:
     if isinstance(nest, (list, tuple)):
         return [slot for item in nest for slot in _slots_by_key(item)]
     if _is_record(nest):
-        found: list[Any] = []
+        found: list[object] = []
         _map(found.append, nest)
         return [leaf for leaf in found if isinstance(leaf, Slot)]
     return [nest] if isinstance(nest, Slot) else []
@@ -117,8 +117,8 @@ def ordered_by_key(variant: Variant) -> Variant:
     return dataclasses.replace(variant, function=function, results=results)
 
 
-def filled(nest: Any, outputs: Sequence[Tensor]) -> Any:
-    def fill(leaf: Any) -> Any:
+def filled(nest: object, outputs: Sequence[Tensor]) -> Any:
+    def fill(leaf: object) -> object:
         if not isinstance(leaf, Slot):
             return leaf
         tensor, is_eager = outputs[leaf.index], state.mode is Mode.eager

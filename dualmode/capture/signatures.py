@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,19 @@ from dualmode.foundation.errors import SpecError
 class Export:
     """A callable that is to be saved, and its arguments by name, with an InputSpec for each tensor."""
 
-    function: Callable[..., Any]
-    specs: dict[str, Any]
+    function: Callable[..., object]
+    specs: dict[str, object]
     #: Those that are passed by keyword.
     keywords: frozenset[str] = frozenset()
     #: The positions of the results to keep, if not all.
     kept: tuple[int, ...] | None = None
     #: From an argument's name and value, what the callable is given.
-    adapt: Callable[[str, Any], Any] | None = None
+    adapt: Callable[[str, object], object] | None = None
 
     @classmethod
-    def positional(cls, function: Callable[..., Any], declaration: Callable[..., Any], specs: Sequence[Any]) -> Export:
+    def positional(
+        cls, function: Callable[..., object], declaration: Callable[..., object], specs: Sequence[object]
+    ) -> Export:
         return cls(function, dict(zip(positional_names(declaration, len(specs)), as_specs(list(specs)), strict=True)))
 
     def keeping(self, positions: Sequence[int]) -> Export:
@@ -45,14 +47,14 @@ class Export:
         """Open the first axis of the first example, and of the others that are as long. Itself if it has none."""
         examples = [leaf for leaf in nests.leaves(self.specs) if isinstance(leaf, ExampleSpec) and leaf.shape]
 
-        def opened(leaf: Any) -> Any:
+        def opened(leaf: object) -> object:
             if not isinstance(leaf, ExampleSpec) or leaf.shape[:1] != examples[0].shape[:1]:
                 return leaf
             return InputSpec([None, *leaf.shape[1:]], leaf.dtype, leaf.name, leaf.stop_gradient)
 
         return dataclasses.replace(self, specs=nests.map_leaves(opened, self.specs)) if examples else self
 
-    def run(self, arguments: dict[str, Any]) -> Any:
+    def run(self, arguments: Mapping[str, object]) -> object:
         function = self.function if state.convert is None else state.convert(self.function)
         if self.adapt is not None:
             arguments = {name: self.adapt(name, value) for name, value in arguments.items()}
@@ -64,10 +66,10 @@ class Export:
         return kept[0] if len(kept) == 1 else kept
 
 
-def as_specs(nest: Any) -> Any:
+def as_specs(nest: object) -> Any:
     """Tensors and arrays given as examples become specs of their shape."""
 
-    def convert(leaf: Any) -> Any:
+    def convert(leaf: object) -> object:
         if isinstance(leaf, Tensor):
             return ExampleSpec.from_tensor(leaf)
         return ExampleSpec.from_numpy(leaf) if isinstance(leaf, np.ndarray) else leaf
@@ -75,12 +77,12 @@ def as_specs(nest: Any) -> Any:
     return nests.map_leaves(convert, nest)
 
 
-def is_plain(value: Any) -> bool:
+def is_plain(value: object) -> bool:
     """Whether a value is data that its `repr` describes wholly."""
     return isinstance(value, (bool, int, float, complex, str, bytes, type(None), np.generic, np.dtype, DType, range))
 
 
-def paired(pattern: Any, value: Any) -> Iterator[tuple[Any, Any]]:
+def paired(pattern: object, value: object) -> Iterator[tuple[object, object]]:
     """The leaves of `pattern`, each with what stands at its place in `value`, as far as both have one structure."""
     if isinstance(pattern, dict) and isinstance(value, dict):
         for key in pattern.keys() & value.keys():
@@ -92,7 +94,7 @@ def paired(pattern: Any, value: Any) -> Iterator[tuple[Any, Any]]:
         yield pattern, value
 
 
-def positional_names(function: Callable[..., Any], count: int) -> list[str]:
+def positional_names(function: Callable[..., object], count: int) -> list[str]:
     """The names of the parameters that `count` positional arguments would fill."""
     parameters = inspect.signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
@@ -102,16 +104,16 @@ def positional_names(function: Callable[..., Any], count: int) -> list[str]:
     return (names + [f"{rest}_{index}" for index in range(count - len(names))])[:count]
 
 
-def with_slots(parameters: dict[str, Any]) -> dict[str, Any]:
+def with_slots(parameters: Mapping[str, object]) -> dict[str, object]:
     numbers = itertools.count()
     return nests.map_leaves(lambda leaf: Slot(next(numbers)) if isinstance(leaf, InputSpec) else leaf, parameters)
 
 
-def _slots(nest: Any) -> list[Slot]:
+def _slots(nest: object) -> list[Slot]:
     return [leaf for leaf in nests.leaves(nest) if isinstance(leaf, Slot)]
 
 
-def bind(parameters: dict[str, Any], args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+def bind(parameters: Mapping[str, object], args: Sequence[object], kwargs: Mapping[str, object]) -> list[Any]:
     """The value for each Slot, in order. Arguments that were fixed when saving may be left out."""
     count = len(_slots(parameters))
     if not kwargs and len(args) == count and all(isinstance(arg, (Tensor, np.ndarray)) for arg in args):
@@ -122,7 +124,7 @@ def bind(parameters: dict[str, Any], args: Sequence[Any], kwargs: dict[str, Any]
     if wrong := [name for name in kwargs if name not in parameters or name in given]:
         raise TypeError(f"This model takes the arguments {list(parameters)}; {wrong} is unknown or given twice.")
     given.update(kwargs)
-    values: list[Any] = [None] * count
+    values: list[object] = [None] * count
     for name, pattern in parameters.items():
         if name in given:
             _match(pattern, given[name], name, values)
@@ -131,7 +133,7 @@ def bind(parameters: dict[str, Any], args: Sequence[Any], kwargs: dict[str, Any]
     return values
 
 
-def _match(pattern: Any, value: Any, path: str, values: list[Any]) -> None:
+def _match(pattern: object, value: object, path: str, values: list[object]) -> None:
     if isinstance(pattern, Slot):
         values[pattern.index] = value
     elif isinstance(pattern, dict):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode.core.function import Function
+
+#: A sublayer's path, and the nests of its inputs and results, with "%name" for a variable.
+LayerCall = tuple[str, object, object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +25,6 @@ class Variant:
     """A method in train or in eval mode. `results` is a nest of Slots and plain values."""
 
     function: Function
-    results: Any
-    #: For each call of a sublayer, in order: its path, and its inputs and results with "%name" for a variable.
-    layer_calls: Sequence[Any] = ()
+    results: object
+    #: The calls of sublayers, in order.
+    layer_calls: Sequence[LayerCall] = ()

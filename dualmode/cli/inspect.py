@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 import collections
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from dualmode.capture.variants import Slot
 from dualmode.cli.drawing import as_svg
@@ -16,6 +15,7 @@ from dualmode.formats.loading import read_model
 from dualmode.formats.saved_model import Method, SavedModel
 from dualmode.foundation import nests
 from dualmode.io.paths import replacing
+from dualmode.ir.graph import Atom
 from dualmode.ir.printer import graph_lines
 
 
@@ -39,8 +39,8 @@ class _Shown(str):
 def _signature(name: str, method: Method) -> str:
     variant = method.variants["eval"]
 
-    def shown(nest: Any, atoms: Any) -> str:
-        def show(leaf: Any) -> Any:
+    def shown(nest: object, atoms: Sequence[Atom]) -> str:
+        def show(leaf: object) -> object:
             if not isinstance(leaf, Slot):
                 return leaf
             return _Shown(atoms[leaf.index].aval if leaf.kind == "tensor" else f"<{leaf.kind}>")

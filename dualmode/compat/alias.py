@@ -6,8 +6,8 @@ import contextlib
 import importlib.abc
 import importlib.machinery
 import sys
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
 from dualmode.compat.lookup import is_internal, load
 from dualmode.foundation import legacy
@@ -16,7 +16,9 @@ from dualmode.foundation import legacy
 class _PaddleAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Answers `paddle.x.y` with the module object `dualmode.x.y` itself."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if name == "pip" and sys.version_info < (3, 12):
             # setuptools fails to import after pip. Paddle imports it first, and PaddleNLP relies on that.
             with contextlib.suppress(ImportError):

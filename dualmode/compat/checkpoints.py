@@ -21,7 +21,7 @@ _PROGRAM = b"dualmode Program\n"
 
 
 def save(
-    obj: Any,
+    obj: object,
     path: PathLike | BinaryIO,
     protocol: int = 4,
     *,
@@ -105,7 +105,7 @@ def load(
         {'weight': [3, 2], 'bias': [2]}
     """
 
-    def given(array: np.ndarray, name: str | None = None) -> Any:
+    def given(array: np.ndarray, name: str | None = None) -> Tensor | np.ndarray:
         tensor = Mode.eager.constant(array)
         tensor._name = name
         return tensor.numpy() if return_numpy else tensor

@@ -11,7 +11,7 @@ import importlib.util
 import pkgutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -157,7 +157,9 @@ class _EquippingLoader:
 class _Finder(importlib.abc.MetaPathFinder):
     """Gives each public module the lookup as it is imported, and makes the listed modules that have no file."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if not name.startswith("dualmode.") or is_internal(_relative(name)):
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -205,7 +207,7 @@ def _first_gap(name: str) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _is_machinery(value: Any) -> bool:
+def _is_machinery(value: object) -> bool:
     return (
         isinstance(value, ModuleType)
         and value.__name__.startswith("dualmode.")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from dualmode.capture.annotations import Example
 from dualmode.capture.signatures import bind
 from dualmode.capture.variants import Slot, Variant
 from dualmode.core.feeds import checked_array
@@ -20,7 +20,7 @@ from dualmode.foundation.errors import ExportError, SpecError
 @dataclasses.dataclass
 class Method:
     #: The arguments by name and in order, each a nest of Slots and of plain values that were fixed when saving.
-    parameters: dict[str, Any]
+    parameters: Mapping[str, object]
     #: Always "eval", and "train" if that could be captured.
     variants: dict[str, Variant]
     #: Why there is no "train" variant. If None as well, the model was saved for inference, and eval serves both.
@@ -32,7 +32,7 @@ class SavedModel:
     methods: dict[str, Method]
     #: Parameters and persistable buffers, by their `state_dict` keys.
     state: dict[str, Tensor]
-    metadata: Any = None
+    metadata: object = None
 
     def require_method(self, name: str) -> Method:
         if name not in self.methods:
@@ -50,11 +50,11 @@ class SavedModel:
             raise ExportError("The model returns no tensor, so there is nothing to export.")
         return variant.function
 
-    def flat_arguments(self, examples: Sequence[Any] | None) -> list[np.ndarray] | None:
+    def flat_arguments(self, examples: Sequence[Example] | None) -> list[np.ndarray] | None:
         """An array for each argument of `exportable`, from a value for each of `forward`."""
         return None if examples is None else self.arrays_of(examples)
 
-    def arrays_of(self, call: Sequence[Any] | Mapping[str, Any]) -> list[np.ndarray]:
+    def arrays_of(self, call: Sequence[Example] | Mapping[str, Example]) -> list[np.ndarray]:
         """Likewise, or from a dict by the names of the model's inputs."""
         method = self.require_method("forward")
         declared = method.variants["eval"].function.arguments

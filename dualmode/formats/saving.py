@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from dualmode.capture.annotations import Example
 from dualmode.formats import file_sets
 from dualmode.formats.native import model_file
 from dualmode.formats.paddle import file_names
@@ -39,7 +40,7 @@ def write_at_prefix(model: SavedModel, prefix: PathLike, format: Format | None) 
 
 
 def write_for_paddle(
-    model: SavedModel, prefix: PathLike, check: bool = True, examples: Sequence[Any] | None = None
+    model: SavedModel, prefix: PathLike, check: bool = True, examples: Sequence[Example] | None = None
 ) -> None:
     from dualmode.formats.paddle.writing import writer  # slow to import, and it needs all of the API
 
@@ -50,7 +51,7 @@ def wants_twin(format: Format | None) -> bool:
     return format is None and flags.values["FLAGS_save_both_formats"]
 
 
-def write_twin(model: SavedModel, own: Path, check: bool = True, examples: Sequence[Any] | None = None) -> None:
+def write_twin(model: SavedModel, own: Path, check: bool = True, examples: Sequence[Example] | None = None) -> None:
     """Paddle's files for the model in the file `own`. If they cannot hold it, they are made a copy of that."""
     if is_special(own):
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import operator
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dualmode.foundation import places
 from dualmode.io.paths import PathLike
@@ -101,11 +101,11 @@ class Config:
         """The engine of the latest answer from any Predictor made of this Config, and why. None before the first."""
         return self._report
 
-    def enable_onnxruntime(self, *args: Any, **kwargs: Any) -> None:
+    def enable_onnxruntime(self, *args: object, **kwargs: object) -> None:
         """Serve on ONNX Runtime without measuring XLA. As in Paddle, a model that it cannot hold still runs."""
         self._engine, self._prefers_onnxruntime = AUTO if self._engine == XLA else self._engine, True
 
-    def disable_onnxruntime(self, *args: Any, **kwargs: Any) -> None:
+    def disable_onnxruntime(self, *args: object, **kwargs: object) -> None:
         """Serve on XLA."""
         self.set_engine(XLA)
 
@@ -125,7 +125,7 @@ class Config:
         self._pads_batches = bool(x)
 
     def enable_use_gpu(
-        self, memory_pool_init_size_mb: int = 100, device_id: int = 0, precision_mode: Any = None
+        self, memory_pool_init_size_mb: int = 100, device_id: int = 0, precision_mode: PrecisionType | None = None
     ) -> None:
         """Serve on this GPU, which must be present."""
         _require_full_precision(precision_mode)
@@ -146,7 +146,9 @@ class Config:
     def gpu_device_id(self) -> int:
         return (self._place or places.default_place()).gpu_device_id() if self.use_gpu() else 0
 
-    def enable_tensorrt_engine(self, *sizes: Any, precision_mode: Any = None, **options: Any) -> None:
+    def enable_tensorrt_engine(
+        self, *sizes: object, precision_mode: PrecisionType | None = None, **options: object
+    ) -> None:
         """XLA runs the model in TensorRT's place, so only full precision is accepted."""
         _require_full_precision(sizes[3] if len(sizes) > 3 else precision_mode)
 
@@ -169,13 +171,13 @@ class Config:
         return "\n".join(f"{name[1:]}: {value}" for name, value in {"_engine": self._engine, **vars(self)}.items())
 
 
-def _require_full_precision(precision: Any) -> None:
+def _require_full_precision(precision: object) -> None:
     if precision not in (None, Config.Precision.Float32):
         raise NotImplementedError(f"Serving in {precision} is not supported. Cast the model before saving it.")
 
 
 def _add_switch(name: str, is_supported: bool) -> None:
-    def switch(self: Config, *args: Any, **kwargs: Any) -> None:
+    def switch(self: Config, *args: object, **kwargs: object) -> None:
         if not is_supported:
             raise NotImplementedError(f"Config.{name} is not supported.")
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from dualmode.foundation.dtypes import numpy_dtype
 from dualmode.inference.config import EngineReport
+from dualmode.ir.graph import Aval
 
 DataType = enum.Enum("DataType", "FLOAT32 INT64 INT32 UINT8 INT8 FLOAT16 BOOL FLOAT64 BFLOAT16", start=0)
 
@@ -31,7 +32,7 @@ class Held(threading.local):
 class Tensor:
     """A handle on one input or output."""
 
-    def __init__(self, name: str, declared: Any, held: Held) -> None:
+    def __init__(self, name: str, declared: Aval, held: Held) -> None:
         self._name, self._declared, self._held = name, declared, held
 
     def reshape(self, shape: Sequence[int]) -> None:

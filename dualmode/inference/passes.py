@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -105,7 +104,7 @@ def _channel_axis_of_weight(maker: Node, channels_last: bool) -> int | None:
 
 def lay_out_weights(frozen: Frozen) -> None:
     """Store each weight as its kernel wants it."""
-    laid_out: dict[Any, Var] = {}
+    laid_out: dict[Hashable, Var] = {}
     for position, node in enumerate(frozen.nodes):
         if len(node.inputs) < 2 or not frozen.holds(node.inputs[1:2]):
             continue

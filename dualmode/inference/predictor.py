@@ -16,11 +16,13 @@ from dualmode.core.feeds import checked_array, require_fit
 from dualmode.core.function import Function
 from dualmode.formats.loading import read_model
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Nest
 from dualmode.foundation.errors import ShapeError, SpecError
 from dualmode.inference.config import Config, EngineReport
 from dualmode.inference.handles import Held, Tensor
 from dualmode.inference.routing import Router
 from dualmode.io.paths import PathLike
+from dualmode.ir.graph import Atom
 from dualmode.ops import ragged
 
 
@@ -55,7 +57,7 @@ class Predictor:
         )
         self._fed, self._fetched = Held(), Held()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         """From arrays to arrays, with the arguments and the results of the saved function."""
         if kwargs and kwargs.keys() == self._inputs.keys() and not args:
             values = [kwargs[name] for name in self._inputs]
@@ -93,13 +95,13 @@ class Predictor:
         self._fetched.report = self._config._report = report
         return outputs
 
-    def _compute_sequences(self, values: Sequence[Any]) -> tuple[list[np.ndarray], list[list[list[int]]]]:
+    def _compute_sequences(self, values: Sequence[object]) -> tuple[list[np.ndarray], list[list[list[int]]]]:
         """From a value for each input, or for each argument, to the results and their lengths."""
         assert self._sequences is not None
         names = self._inputs if len(values) == len(self._inputs) else self._arguments
         return self._sequences.compute(self._compute, dict(zip(names, values, strict=True)), {})
 
-    def run(self, inputs: Sequence[Any] | None = None) -> Any:
+    def run(self, inputs: Sequence[object] | None = None) -> Any:
         """Run on what this thread has put in the input handles. Given a list of tensors, return a list of tensors."""
         fed, fetched = self._fed.arrays, self._fetched.arrays
         fetched.clear()  # after a failure, no handle may give the previous request's answer
@@ -126,7 +128,7 @@ class Predictor:
             fetched[name] = outputs[at]
         return True
 
-    def warmup(self, shapes: Sequence[Any]) -> None:
+    def warmup(self, shapes: Sequence[Nest[int]]) -> None:
         """Prepare the engines now, and choose one for each entry.
 
         An entry is a shape, or for several inputs a list of shapes or a dict of them by name.
@@ -183,7 +185,7 @@ def _made_up(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
     return np.asarray(np.ones(shape) if dtype.kind in "biu" else np.random.default_rng(0).random(shape), dtype)
 
 
-def _handle(role: str, name: str, atoms: Mapping[str, Any], held: Held) -> Tensor:
+def _handle(role: str, name: str, atoms: Mapping[str, Atom], held: Held) -> Tensor:
     if name not in atoms:
         raise ValueError(f"This model has no {role} named {name!r}. Its {role}s are {list(atoms)}.")
     return Tensor(name, atoms[name].aval, held)

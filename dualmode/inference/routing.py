@@ -8,8 +8,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -59,7 +58,7 @@ class Router:
     def __init__(self, function: Function, config: Config) -> None:
         function = passes.optimised(function, passes.COMMON_PASSES) if config._optimises else function
         self.config, self.target = config, places.target_unless_default(config._chosen_place()) or choice.default
-        self.routes: BoundedCache[Any, Route] = BoundedCache(_MAX_ROUTES)
+        self.routes: BoundedCache[Hashable, Route] = BoundedCache(_MAX_ROUTES)
         self.xla = XlaEngine(function, config._pads_batches, self.target)
         self.ops = [node.op.name for node in function.graph.walk()]
         self.is_unchecked = len(self.ops) <= _MOST_CHECKED_OPS

@@ -11,10 +11,11 @@ import numpy as np
 from flax import nnx
 
 from dualmode.core import aliasing
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import Mode, using
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import operand
-from dualmode.interop.functions import as_function
+from dualmode.interop.functions import State, as_function
 from dualmode.nn.initializer import Assign
 from dualmode.nn.layer.layers import Layer
 from dualmode.nn.param_attr import ParamAttr, Untrained
@@ -35,10 +36,10 @@ class LayerModule(nnx.Module):
         self.buffers = nnx.Dict({key: nnx.BatchStat(value) for key, value in state["buffers"].items()})
         self.draws, self.deterministic = rngs["dropout"].fork(), not layer.training
 
-    def _state(self) -> Any:
+    def _state(self) -> State:
         return {kind: {key: each[...] for key, each in getattr(self, kind).items()} for kind in ("params", "buffers")}
 
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: object) -> Any:
         state = self._state()
         key = None if self.deterministic else self.draws()
         outputs, updated = self.function(state, *inputs, training=not self.deterministic, key=key)
@@ -68,7 +69,7 @@ class FlaxLayer(Layer):
             attr = (ParamAttr if is_trained else Untrained)(initializer=Assign(array))
             self.add_parameter("_".join(map(str, path)), self.create_parameter(array.shape, attr, array.dtype))
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: TensorLike) -> Any:
         structure = self._flax.structure
         held: list[Any] = list(self._parameters.values())
         results = apply_many(_flax_module, *held, *map(operand, inputs), structure=structure, training=self.training)
@@ -112,16 +113,16 @@ class _Flax:
         self.structure = _Structure(module)
         self.variables = list(nnx.to_flat_state(_split(module)[2]))
 
-    def __deepcopy__(self, memo: Any) -> _Flax:
+    def __deepcopy__(self, memo: object) -> _Flax:
         return self
 
 
 @register("flax.module", is_foreign=True, random=True, training_attr="training", save_refusal=_SAVE_REFUSAL)
-def _flax_module(key: Any, *arrays: Any, structure: _Structure, training: bool) -> list[Any]:
+def _flax_module(key: jax.Array, *arrays: jax.Array, structure: _Structure, training: bool) -> list[jax.Array]:
     """From the module's state and its inputs to its results and the new values of its untrained state."""
     count, streams = len(structure.trained), itertools.count()
 
-    def reseeded(leaf: Any) -> Any:
+    def reseeded(leaf: jax.Array) -> jax.Array:
         if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
             return jnp.zeros_like(leaf)
         return jax.random.split(jax.random.fold_in(key, next(streams)), leaf.shape)

@@ -6,8 +6,8 @@ import copy
 import dataclasses
 import functools
 import types
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeGuard, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,7 @@ from dualmode.core.function import FunctionFrame
 from dualmode.core.spec import InputSpec, open_aval
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, nests, sizes
+from dualmode.foundation.annotations import AnyArray
 from dualmode.foundation.caches import BoundedCache
 from dualmode.foundation.errors import CaptureError
 from dualmode.ir.blocks import custom_gradient
@@ -33,17 +34,18 @@ from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
 
 #: `{"params": {...}, "buffers": {...}}`, by `state_dict` key. Frozen parameters and statistics are buffers.
-State = dict[str, dict[str, Any]]
+State = dict[str, dict[str, jax.Array]]
+_Result = TypeVar("_Result")
 
 
-def _is_array(leaf: Any) -> bool:
+def _is_array(leaf: object) -> TypeGuard[AnyArray]:
     return isinstance(leaf, (jax.Array, np.ndarray))
 
 
-def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+def _map(function: Callable[[object], object], nest: object) -> Any:
     """Like `map_leaves`, and also inside dataclasses and the other objects in which a capture has put Slots."""
 
-    def visit(leaf: Any) -> Any:
+    def visit(leaf: object) -> object:
         if isinstance(leaf, (Slot, Tensor, type)):
             return function(leaf)
         if dataclasses.is_dataclass(leaf):
@@ -60,8 +62,8 @@ def _map(function: Callable[[Any], Any], nest: Any) -> Any:
     return nests.map_leaves(visit, nest)
 
 
-def _leaves(nest: Any) -> list[Any]:
-    found: list[Any] = []
+def _leaves(nest: object) -> list[object]:
+    found: list[object] = []
     _map(found.append, nest)
     return found
 
@@ -70,7 +72,7 @@ class PureLayer:
     """`(state, *inputs, training=False, key=None) -> (outputs, new state)`. `key` is needed for random draws."""
 
     def __init__(self, layer: Layer) -> None:
-        self._layer, self._variants = layer, BoundedCache[Any, Variant](32)
+        self._layer, self._variants = layer, BoundedCache[Hashable, Variant](32)
         named = [*layer.named_parameters(), *layer.named_buffers()]
         self._keys = {
             tensor: ("params" if getattr(tensor, "trainable", False) else "buffers", key) for key, tensor in named
@@ -87,7 +89,7 @@ class PureLayer:
         for tensor, (kind, key) in self._keys.items():
             tensor.set_value(np.asarray(state[kind][key], tensor._value.aval.dtype))
 
-    def _variant(self, inputs: Any, training: bool) -> Variant:
+    def _variant(self, inputs: object, training: bool) -> Variant:
         def capture_now() -> Variant:
             frame, declared = FunctionFrame(), _declared_dtypes(self._layer)
 
@@ -110,7 +112,9 @@ class PureLayer:
         with eagerly():
             return self._variants.obtain((outline, repr(avals), training), capture_now)
 
-    def __call__(self, state: State, *inputs: Any, training: bool = False, key: Any = None) -> tuple[Any, State]:
+    def __call__(
+        self, state: State, *inputs: object, training: bool = False, key: jax.Array | None = None
+    ) -> tuple[Any, State]:
         inputs = _map(lambda leaf: np.array(Mode.eager.read(leaf)) if isinstance(leaf, Tensor) else leaf, inputs)
         variant = self._variant(inputs, training)
         function = variant.function
@@ -121,7 +125,7 @@ class PureLayer:
             if position >= len(arrays) and (place := self._keys.get(function.state[position - len(arrays)])):
                 updated[place[0]][place[1]] = value
 
-        def fill(leaf: Any) -> Any:
+        def fill(leaf: object) -> object:
             if isinstance(leaf, Slot) and leaf.kind in ("tensor", "number"):
                 return outputs[leaf.index]
             if isinstance(leaf, Slot) or results.holds_captured(leaf):
@@ -133,7 +137,7 @@ class PureLayer:
 
         return _map(fill, variant.results), updated
 
-    def _held(self, tensor: Tensor, state: State, key: Any) -> Any:
+    def _held(self, tensor: Tensor, state: State, key: jax.Array | None) -> AnyArray:
         if tensor in self._keys:
             kind, name = self._keys[tensor]
             return state[kind][name]
@@ -144,17 +148,17 @@ class PureLayer:
         return jax.random.bits(key, (2,), jnp.uint32)
 
 
-def _declared_dtypes(layer: Layer) -> list[Any]:
+def _declared_dtypes(layer: Layer) -> list[np.dtype]:
     if not isinstance(layer, TranslatedLayer):
         return []
     return [var.aval.dtype for var in layer._model.require_method("forward").variants["eval"].function.arguments]
 
 
-def _narrowed(array: Any) -> Any:
+def _narrowed(array: AnyArray) -> jax.Array:
     return jnp.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
-def _in_x64(function: Callable[..., Any], is_wide_inside: bool) -> Callable[..., Any]:
+def _in_x64(function: Callable[..., _Result], is_wide_inside: bool) -> Callable[..., _Result]:
     """A function whose derivatives, which JAX traces later, are traced with x64 on too.
 
     JAX transposes a forward derivative under the caller's setting, so work in 64-bit floats gets a reverse one only.
@@ -176,10 +180,10 @@ def _needs_own_pullback(graph: Graph) -> bool:
     )
 
 
-def _run(graph: Graph, arrays: Sequence[Any]) -> list[Any]:
+def _run(graph: Graph, arrays: Sequence[AnyArray]) -> list[jax.Array]:
     stage, is_wide = Stage(), jax.config.values["jax_enable_x64"]
 
-    def lowered(*given: Any) -> Any:
+    def lowered(*given: jax.Array) -> tuple[list[jax.Array], jax.Array | None]:
         with sizes.assuming():  # an export with open sizes is for those that fit the model
             outputs, fault = stage.run(
                 graph, [each.astype(var.aval.dtype) for each, var in zip(given, graph.inputs, strict=True)]
@@ -198,11 +202,11 @@ def _run(graph: Graph, arrays: Sequence[Any]) -> list[Any]:
     return outputs
 
 
-def _as_32_bits(x: Any) -> Any:
+def _as_32_bits(x: jax.Array) -> jax.Array:
     return x.astype({"float64": "float32", "int64": "int32", "complex128": "complex64"}.get(x.dtype.name, x.dtype))
 
 
-def _poison(dtype: Any) -> Any:
+def _poison(dtype: np.dtype) -> np.ndarray:
     """Traced code cannot raise, so after a failed check its results are NaN, or the lowest integer."""
     return np.array(np.nan if dtypes.is_inexact(dtype) else np.iinfo(dtype).min if dtype.kind in "iu" else False, dtype)
 
@@ -215,12 +219,14 @@ def as_function(layer: Layer) -> tuple[PureLayer, State]:
     return function, function._state()
 
 
-def export_stablehlo(layer: Layer, input_spec: Sequence[InputSpec], platforms: Sequence[str] | None = None) -> Any:
+def export_stablehlo(
+    layer: Layer, input_spec: Sequence[InputSpec], platforms: Sequence[str] | None = None
+) -> jax.export.Exported:
     """The layer in eval mode, with its weights, as a `jax.export.Exported`. An open first axis is one shared batch."""
     function, state = as_function(layer)
     scope = jax.export.SymbolicScope()
 
-    def struct(number: int, spec: InputSpec) -> Any:
+    def struct(number: int, spec: InputSpec) -> jax.ShapeDtypeStruct:
         text = ",".join(
             str(size) if size >= 0 else f"x{number}_{axis}" if axis else "batch" for axis, size in enumerate(spec.shape)
         )

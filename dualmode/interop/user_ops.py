@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
+
+from dualmode.core.annotations import TensorLike
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import operand
+from dualmode.core.tensor import Tensor
 from dualmode.ops.registry import OPS, register
 
 
-def register_op(name: str, function: Callable[..., Any] | None = None, *, differentiable: bool = True) -> Any:
+def register_op(
+    name: str, function: Callable[..., jax.Array | Sequence[jax.Array]] | None = None, *, differentiable: bool = True
+) -> Any:
     """Make an op of a pure JAX function, and return the function that calls it on tensors. Also a decorator.
 
     Positional parameters are arrays, and keyword-only ones are plain data. It returns an array or a tuple of them.
@@ -28,7 +34,7 @@ def register_op(name: str, function: Callable[..., Any] | None = None, *, differ
     defaults = {key: each.default for key, each in op.attributes.items() if each.default is not inspect.Parameter.empty}
 
     @functools.wraps(function)
-    def call(*inputs: Any, **attrs: Any) -> Any:
+    def call(*inputs: TensorLike, **attrs: object) -> Tensor | tuple[Tensor, ...]:
         if unknown := sorted(attrs.keys() - op.attributes.keys()):
             raise TypeError(f"{name} has no keyword-only parameters {unknown}. Pass tensors by position.")
         results = apply_many(op, *map(operand, inputs), **defaults | attrs)

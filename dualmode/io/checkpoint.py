@@ -12,7 +12,7 @@ import os
 import pathlib
 import pickle
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from dualmode.foundation.errors import FileFormatError
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.io import containers, foreign, safe_pickle, safetensors_file
 from dualmode.io.paths import PathLike, replacing, require_file_name
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _SPLIT_TABLE = "UnpackBigParamInfor@@"
@@ -39,7 +42,7 @@ _TENSOR_DTYPES = {
 
 
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Any:
         """NumPy 2 would name its module `numpy._core`, which the NumPy beside an older Paddle lacks."""
         if type(obj) is np.ndarray:
             return np.ndarray, ((0,),), obj.__reduce__()[2]
@@ -49,19 +52,19 @@ class _Pickler(pickle.Pickler):
 class _OutlinePickler(_Pickler):
     """Leaves out the elements of arrays."""
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Any:
         return super().reducer_override(np.zeros((), obj.dtype) if type(obj) is np.ndarray else obj)
 
 
-def is_path(target: Any) -> bool:
+def is_path(target: object) -> TypeIs[PathLike]:
     return isinstance(target, (str, os.PathLike))
 
 
-def writing(target: Any) -> contextlib.AbstractContextManager[BinaryIO]:
+def writing(target: PathLike | BinaryIO) -> contextlib.AbstractContextManager[BinaryIO]:
     return replacing(require_file_name(target)) if is_path(target) else contextlib.nullcontext(target)
 
 
-def save(obj: Any, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bool = False) -> None:
+def save(obj: object, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bool = False) -> None:
     """Nothing is written unless `load` can give it back, but for a dataclass by itself."""
     if safetensors or (isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith(safetensors_file.SUFFIX)):
         with eagerly():
@@ -84,7 +87,7 @@ def save(obj: Any, path: PathLike | BinaryIO, protocol: int = 4, safetensors: bo
         _Pickler(file, protocol).dump(stored)
 
 
-def _save_settings(settings: Any, path: PathLike | BinaryIO, protocol: int) -> None:
+def _save_settings(settings: object, path: PathLike | BinaryIO, protocol: int) -> None:
     """Trainers leave their arguments beside each checkpoint, as a record that they never read."""
     with eagerly():
         data = pickle.dumps(settings, protocol)
@@ -106,7 +109,7 @@ def _is_state_dict(obj: Any) -> bool:
     return len(others) < len(obj) or all(isinstance(value, dict) for value in others)
 
 
-def _as_state_dict(state: dict[Any, Any]) -> dict[Any, Any]:
+def _as_state_dict(state: Any) -> dict[object, object]:
     names = {key: value.name for key, value in state.items() if isinstance(value, Tensor)}
     stored = containers.mapped(
         lambda key, value: np.asarray(value.numpy()) if key in names else _stored(value, f"obj[{key!r}]"),
@@ -116,7 +119,7 @@ def _as_state_dict(state: dict[Any, Any]) -> dict[Any, Any]:
     return stored
 
 
-def _stored(item: Any, place: str) -> Any:
+def _stored(item: Any, place: str) -> object:
     if type(item) in _PLAIN or isinstance(item, _VALUES):
         return item
     if isinstance(item, Tensor):
@@ -135,7 +138,7 @@ def _stored(item: Any, place: str) -> Any:
     )
 
 
-def _require_loadable(stored: Any, protocol: int) -> None:
+def _require_loadable(stored: object, protocol: int) -> None:
     outline = io.BytesIO()
     try:
         _OutlinePickler(outline, protocol).dump(stored)
@@ -149,7 +152,7 @@ def _require_loadable(stored: Any, protocol: int) -> None:
 
 
 @contextlib.contextmanager
-def reading(source: Any) -> Iterator[BinaryIO]:
+def reading(source: PathLike | BinaryIO) -> Iterator[BinaryIO]:
     """A file in which one can seek, even if the source is a pipe."""
     if is_path(source) and (not os.path.exists(source) or os.path.isdir(source)):
         raise FileNotFoundError(f"There is no checkpoint at {source}.")
@@ -185,7 +188,7 @@ def read(file: BinaryIO, label: str, return_numpy: bool, keep_name_table: bool, 
         raise FileFormatError(f"Cannot load {label}: {cause}.") from None
 
 
-def _rebuilt(stored: Any, as_numpy: bool, keep_name_table: bool) -> Any:
+def _rebuilt(stored: Any, as_numpy: bool, keep_name_table: bool) -> object:
     """As in Paddle, bare arrays become tensors only if nothing in the file is marked as one."""
     names = None
     if isinstance(stored, dict):
@@ -199,7 +202,7 @@ def _rebuilt(stored: Any, as_numpy: bool, keep_name_table: bool) -> Any:
         containers.is_named_array(item) or type(item) is containers.Pair for item in containers.walk(stored)
     )
 
-    def restored(item: Any, name: str | None = None) -> Any:
+    def restored(item: Any, name: str | None = None) -> object:
         if type(item) is containers.Pair:
             return tuple(item)
         if containers.is_named_array(item):

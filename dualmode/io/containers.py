@@ -15,14 +15,14 @@ NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 KINDS = frozenset({*MAPPINGS, *NAMESPACES, list, tuple, collections.deque})
 
 
-class Pair(tuple[Any, ...]):
+class Pair(tuple[object, ...]):
     """A user's own `(text, array)`, which as a plain tuple would be read as a tensor and its name."""
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[type, tuple[list[object]]]:
         return tuple, (list(self),)
 
 
-def is_named_array(item: Any) -> bool:
+def is_named_array(item: object) -> bool:
     return type(item) is tuple and len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], np.ndarray)
 
 
@@ -42,7 +42,7 @@ def mapped(function: Callable[[Any, Any], Any], container: Any) -> Any:
     return kind(items, container.maxlen) if kind is collections.deque else kind(items)
 
 
-def walk(item: Any) -> Iterator[Any]:
+def walk(item: Any) -> Iterator[object]:
     """The item and everything inside it."""
     yield item
     if type(item) in KINDS:

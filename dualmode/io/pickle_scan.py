@@ -54,7 +54,7 @@ def scan(file: BinaryIO) -> None:
             _build(opcode, stacks, max(10**6, 16 * (end - start)))
 
 
-def _argument(opcode: Any, file: BinaryIO, end: int) -> Any:
+def _argument(opcode: pickletools.OpcodeInfo, file: BinaryIO, end: int) -> Any:
     if opcode.arg is None:
         return None
     is_counted = opcode.arg.n in _LENGTH_WIDTHS
@@ -67,7 +67,7 @@ def _argument(opcode: Any, file: BinaryIO, end: int) -> Any:
     return None
 
 
-def _build(opcode: Any, stacks: list[list[_Item]], most_parts: int) -> None:
+def _build(opcode: pickletools.OpcodeInfo, stacks: list[list[_Item]], most_parts: int) -> None:
     takes, marked = opcode.stack_before, []
     if pickletools.markobject in takes:
         takes, marked = takes[: takes.index(pickletools.markobject)], stacks.pop()

@@ -14,11 +14,12 @@ import numpy as np
 from dualmode.core.context import Mode, eagerly, state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.places import require_available
 from dualmode.io.dataloader import shipping, worker
 from dualmode.io.dataloader.batch_sampler import BatchSampler, StreamSampler, batch_count
 from dualmode.io.dataloader.collate import as_tensors, default_collate_fn, default_convert_fn
-from dualmode.io.dataloader.dataset import IterableDataset, Unsized
+from dualmode.io.dataloader.dataset import Indexed, IterableDataset, Unsized
 from dualmode.io.dataloader.fetcher import Fetcher
 from dualmode.io.dataloader.pool import Pool
 from dualmode.io.dataloader.sampler import require_positive
@@ -57,21 +58,21 @@ class DataLoader:
 
     def __init__(
         self,
-        dataset: Any,
-        feed_list: Sequence[Any] | None = None,
-        places: Any = None,
+        dataset: Indexed[object],
+        feed_list: Sequence[Tensor] | None = None,
+        places: PlaceLike | list[PlaceLike] | tuple[PlaceLike, ...] | None = None,
         return_list: bool = True,
         batch_sampler: Any = None,
         batch_size: int | None = 1,
         shuffle: bool = False,
         drop_last: bool = False,
-        collate_fn: Callable[[Any], Any] | None = None,
+        collate_fn: Callable[..., object] | None = None,
         num_workers: int = 0,
         use_buffer_reader: bool = True,
         prefetch_factor: int = 2,
         use_shared_memory: bool = True,
         timeout: float = 0,
-        worker_init_fn: Callable[[int], Any] | None = None,
+        worker_init_fn: Callable[[int], object] | None = None,
         persistent_workers: bool = False,
         *,
         reader_buffer_size: int = 2,
@@ -124,17 +125,17 @@ class DataLoader:
     def __call__(self) -> _Pass:
         return iter(self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_idle": []}
 
-    def _requests(self) -> Iterator[Any]:
+    def _requests(self) -> Iterator[object]:
         if isinstance(self.dataset, IterableDataset):
             return itertools.repeat(None)
         if self.batch_sampler is not None:
             return iter(self.batch_sampler)
         return iter(np.random.permutation(len(self.dataset)).tolist() if self._shuffle else range(len(self.dataset)))
 
-    def _batches(self) -> Generator[Any, None, None]:
+    def _batches(self) -> Generator[object, None, None]:
         collate = self.collate_fn or (default_collate_fn if self.auto_collate_batch else default_convert_fn)
         fetcher = Fetcher(self.dataset, collate, self.auto_collate_batch, self.batch_size or 1, self.drop_last)
         pool = self._loaded_pool(fetcher) if self.num_workers else None
@@ -172,7 +173,7 @@ class DataLoader:
         pool.load(job)
         return pool
 
-    def _presented(self, batch: Any) -> Any:
+    def _presented(self, batch: object) -> object:
         batch = as_tensors(batch)
         if self.return_list or not self.feed_list:
             return batch
@@ -192,7 +193,7 @@ class _Feed(Tensor):
     """In static mode Paddle's batches are LoDTensors, whose `shape` is a method. Here it may be read either way."""
 
     @property
-    def shape(self) -> list[Any]:
+    def shape(self) -> list[int]:
         return _CallableShape(super().shape)
 
 

@@ -7,6 +7,7 @@ import datetime
 import io
 import pathlib
 import pickle
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,7 +19,7 @@ from dualmode.io import containers, pickle_scan
 class _Dtype:
     """Stands in for `numpy.dtype`, whose own `__setstate__` lets a file forge object pointers."""
 
-    def __init__(self, code: Any, *flags: Any) -> None:
+    def __init__(self, code: object, *flags: object) -> None:
         self.dtype = np.dtype(code) if isinstance(code, str) else np.dtype(object)
         if self.dtype.kind not in "biufcUS":
             raise FileFormatError(f"it holds an array of type {code!r}, and only numbers and text are read")
@@ -27,7 +28,7 @@ class _Dtype:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
-def _from_buffer(data: Any, dtype: _Dtype, shape: Any, order: str = "C") -> np.ndarray:
+def _from_buffer(data: bytes | str, dtype: _Dtype, shape: Sequence[int], order: str = "C") -> np.ndarray:
     raw = data.encode("latin1") if isinstance(data, str) else data
     array = np.frombuffer(raw, dtype.dtype).reshape(shape, order="F" if order == "F" else "C")
     return array.astype(dtype.dtype.newbyteorder("="), order="C")
@@ -38,7 +39,7 @@ class _Array:
 
     array: np.ndarray | None = None
 
-    def __init__(self, *placeholder: Any) -> None:
+    def __init__(self, *placeholder: object) -> None:
         pass
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -52,18 +53,18 @@ def _encode(text: str, encoding: str) -> bytes:
     return text.encode("latin1")
 
 
-def _raw_tensor(source: Any, namespace: Any) -> Any:
+def _raw_tensor(source: object, namespace: object) -> object:
     """Paddle pickles a raw tensor as `eval("data", {"data": array})`. That one form is matched, never evaluated."""
     if source != "data" or not isinstance(namespace, dict):
         raise FileFormatError("it asks to evaluate Python code, which loading never does")
     return namespace["data"]
 
 
-def _scalar(array: _Array, index: Any) -> Any:
+def _scalar(array: _Array, index: object) -> object:
     return array.array.reshape(())[()]  # type: ignore[union-attr]
 
 
-def _tuple(items: Any = ()) -> tuple[Any, ...]:
+def _tuple(items: Iterable[object] = ()) -> tuple[object, ...]:
     is_pair = type(items) is list and len(items) == 2 and isinstance(items[0], str) and isinstance(items[1], _Array)
     return containers.Pair(items) if is_pair else tuple(items)
 
@@ -80,20 +81,20 @@ class _Builder:
     __slots__ = ("key",)
     key: tuple[str, str]
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> object:
         return _BUILDERS[self.key](*arguments)
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         raise FileFormatError("it asks to change a class, which loading never does")
 
 
-def _defaultdict(factory: _Builder | None = None) -> collections.defaultdict[Any, Any]:
+def _defaultdict(factory: _Builder | None = None) -> collections.defaultdict[object, object]:
     if factory is not None and factory.key not in _FACTORIES:
         raise FileFormatError(f"it holds a defaultdict of {'.'.join(factory.key)}")
     return collections.defaultdict(factory and _FACTORIES[factory.key])
 
 
-def _by_name(*kinds: type) -> dict[tuple[str, str], Any]:
+def _by_name(*kinds: type) -> dict[tuple[str, str], type]:
     return {(kind.__module__.partition(".")[0], kind.__name__): kind for kind in kinds}
 
 
@@ -101,7 +102,7 @@ _FACTORIES = _by_name(bool, int, float, complex, str, tuple, list, dict, set, fr
 _FACTORIES |= _by_name(collections.OrderedDict, collections.Counter, collections.deque)
 _FACTORIES |= {("builtins", "long"): int, ("builtins", "unicode"): str}  # their names in protocol 2
 _NAMESPACES = _by_name(*containers.NAMESPACES)
-_BUILDERS: dict[tuple[str, str], Any] = {
+_BUILDERS: dict[tuple[str, str], Callable[..., object]] = {
     **_FACTORIES,
     **_by_name(datetime.date, datetime.time, datetime.datetime, datetime.timedelta, datetime.timezone),
     **_by_name(pathlib.PurePosixPath, pathlib.PureWindowsPath),
@@ -124,7 +125,7 @@ _MODULE_ALIASES = {"__builtin__": "builtins", "_operator": "operator", "pathlib.
 
 
 class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         key = _MODULE_ALIASES.get(module, module.replace("numpy._core", "numpy.core")), name
         if key in _NAMESPACES:  # pickle wants a class for these, so it gets one of its own
             return type(name, (_Namespace,), {"kind": _NAMESPACES[key]})
@@ -138,13 +139,13 @@ class _Unpickler(pickle.Unpickler):
         return builder
 
 
-def _finished(item: Any, seen: dict[int, Any]) -> Any:
+def _finished(item: object, seen: dict[int, object]) -> Any:
     if id(item) not in seen:
         seen[id(item)] = _convert(item, seen)
     return seen[id(item)]
 
 
-def _convert(item: Any, seen: dict[int, Any]) -> Any:
+def _convert(item: object, seen: dict[int, object]) -> object:
     if isinstance(item, _Array):
         if item.array is None:
             raise FileFormatError("it holds an array with no contents")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -14,7 +13,7 @@ from dualmode.foundation.errors import FileFormatError
 
 SUFFIX = ".safetensors"
 _METADATA = "__metadata__"
-_DTYPES: dict[str, Any] = {
+_DTYPES: dict[str, str | type] = {
     **{f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "IU" for bits in (8, 16, 32, 64)},
     "F16": "<f2",
     "F32": "<f4",
@@ -30,7 +29,7 @@ def is_safetensors(start: bytes) -> bool:
     return start[8:9] == b"{" and start[4:8] == bytes(4) and start[:3] not in (b"\x80\x04\x95", b"\x80\x05\x95")
 
 
-def to_bytes(state: Any) -> bytes:
+def to_bytes(state: object) -> bytes:
     import safetensors.numpy
 
     if not isinstance(state, dict):

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.capture import conversion
+from dualmode.capture.annotations import SpecLike
+from dualmode.core.tensor import Tensor
 from dualmode.jit.static_function import StaticFunction
 from dualmode.nn.layer.layers import Layer
 
@@ -15,9 +17,9 @@ __all__ = ["enable_to_static", "ignore_module", "not_to_static", "set_code_level
 
 
 def to_static(
-    function: Any = None,
-    input_spec: Sequence[Any] | None = None,
-    build_strategy: Any = None,
+    function: Callable[..., object] | None = None,
+    input_spec: Sequence[SpecLike] | None = None,
+    build_strategy: object = None,
     backend: str | None = None,
     *,
     full_graph: bool | None = False,
@@ -59,11 +61,12 @@ def to_static(
     if not callable(function):
         raise TypeError(f"to_static takes a function or a Layer, not a {type(function).__name__}.")
     if isinstance(function, StaticFunction):
-        function, input_spec = function._function, function._input_spec if input_spec is None else input_spec
+        input_spec = function._input_spec if input_spec is None else input_spec
+        function = function._function
     return StaticFunction(function, input_spec, bool(full_graph))
 
 
-def not_to_static(func: Callable[..., Any] | None = None) -> Any:
+def not_to_static(func: Callable[..., object] | None = None) -> Any:
     """Leave a function's Python as it is. Its ops are still captured when converted code calls it."""
     if func is None:
         return not_to_static
@@ -89,5 +92,5 @@ def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
     """Accepted for compatibility: conversion keeps no log."""
 
 
-def set_dynamic_shape(variable: Any, shape_list: Sequence[int]) -> None:
+def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int]) -> None:
     """Accepted for compatibility: a converted loop finds by itself which sizes change from turn to turn."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dualmode.capture import signatures, stand_ins
+from dualmode.capture.annotations import Example, SpecLike
 from dualmode.capture.capturing import capture, in_mode, or_with_squeezes
 from dualmode.capture.conversion import converter
 from dualmode.capture.results import ordered_by_key
@@ -28,6 +29,7 @@ from dualmode.jit.static_function import StaticFunction
 from dualmode.jit.translated_layer import TranslatedLayer
 from dualmode.nn.layer.layers import Layer
 
+_Capturing = Callable[[dict[str, Export], Layer | None], tuple[bytes, SavedModel]]
 #: Paddle's options for its own file layout and op set, which change no result.
 _LAYOUT_OPTIONS = {
     "clip_extra",
@@ -39,18 +41,18 @@ _LAYOUT_OPTIONS = {
 
 
 def save(
-    layer: Layer | Callable[..., Any],
+    layer: Layer | Callable[..., object],
     path: PathLike,
-    input_spec: Sequence[Any] | None = None,
+    input_spec: Sequence[SpecLike] | None = None,
     *,
     format: Format | None = None,
-    example_inputs: Sequence[Any] | None = None,
+    example_inputs: Sequence[Example] | None = None,
     check: bool = True,
-    metadata: Any = None,
+    metadata: object = None,
     output_spec: Sequence[int] | None = None,
     skip_forward: bool = False,
     with_hook: bool = True,
-    **configs: Any,
+    **configs: object,
 ) -> None:
     """Capture a layer or a function, and write it with its weights to the one file `<path>.dualmode`.
 
@@ -101,7 +103,7 @@ def save(
             write_twin(model, file, check, example_inputs)
 
 
-def _require_only_forward(layer: Any, metadata: Any, skip_forward: bool) -> None:
+def _require_only_forward(layer: Callable[..., object], metadata: object, skip_forward: bool) -> None:
     if metadata is not None or skip_forward:
         raise ValueError("Paddle's format holds only `forward`, so it takes neither metadata nor skip_forward.")
     if isinstance(layer, Layer) and (others := list(_other_exports(layer))):
@@ -112,7 +114,12 @@ def _require_only_forward(layer: Any, metadata: Any, skip_forward: bool) -> None
 
 
 def forward_alone(
-    layer: Any, input_spec: Any, examples: Any, output_spec: Any, check: bool, with_hook: bool = True
+    layer: Any,
+    input_spec: Sequence[SpecLike] | None,
+    examples: Sequence[Example] | None,
+    output_spec: Sequence[int] | None,
+    check: bool,
+    with_hook: bool = True,
 ) -> SavedModel:
     """The eval mode of `forward`, compared with eager as for `save`."""
     is_loaded = isinstance(layer, TranslatedLayer) and type(layer).forward is TranslatedLayer.forward
@@ -125,7 +132,13 @@ def forward_alone(
         return _checked(capturing, exports, _layer_of(layer), examples, check and not is_loaded)[1]
 
 
-def _forward(layer: Any, input_spec: Any, examples: Any, output_spec: Any, with_hook: bool) -> dict[str, Export]:
+def _forward(
+    layer: Callable[..., object],
+    input_spec: Sequence[SpecLike] | None,
+    examples: Sequence[Example] | None,
+    output_spec: Sequence[int] | None,
+    with_hook: bool,
+) -> dict[str, Export]:
     if not callable(layer):
         raise TypeError(f"jit.save takes a Layer or a function, not a {type(layer).__name__}.")
     if input_spec is not None and not isinstance(input_spec, (list, tuple)):
@@ -134,14 +147,20 @@ def _forward(layer: Any, input_spec: Any, examples: Any, output_spec: Any, with_
     return {"forward": export if output_spec is None else export.keeping(output_spec)}
 
 
-def _captured(exports: dict[str, Export], layer: Layer | None, metadata: Any, trains: bool) -> tuple[bytes, SavedModel]:
+def _captured(
+    exports: dict[str, Export], layer: Layer | None, metadata: object, trains: bool
+) -> tuple[bytes, SavedModel]:
     methods = {name: _capture_method(export, layer, trains) for name, export in exports.items()}
     model = SavedModel(methods, {} if layer is None else dict(layer.state_dict()), metadata)
     return model_file.to_bytes(model), model
 
 
 def _checked(
-    capturing: Callable[..., Any], exports: dict[str, Export], layer: Layer | None, examples: Any, check: bool
+    capturing: _Capturing,
+    exports: dict[str, Export],
+    layer: Layer | None,
+    examples: Sequence[Example] | None,
+    check: bool,
 ) -> tuple[bytes, SavedModel]:
     if check and (opened := _with_open_batch(capturing, exports, layer, examples)) is not None:
         return opened
@@ -156,7 +175,7 @@ def _checked(
 
 
 def _with_open_batch(
-    capturing: Callable[..., Any], exports: dict[str, Export], layer: Layer | None, examples: Any
+    capturing: _Capturing, exports: dict[str, Export], layer: Layer | None, examples: Sequence[Example] | None
 ) -> tuple[bytes, SavedModel] | None:
     """The model for any batch size, if its specs come from examples and it proves right at their size and others."""
     opened = {name: export.with_open_batch() for name, export in exports.items()}
@@ -169,14 +188,19 @@ def _with_open_batch(
     return None
 
 
-def _layer_of(function: Any) -> Layer | None:
+def _layer_of(function: Callable[..., object]) -> Layer | None:
     if isinstance(function, Layer):
         return function
     owner = getattr(getattr(function, "dygraph_function", function), "__self__", None)
     return owner if isinstance(owner, Layer) else None
 
 
-def _main_export(target: Any, input_spec: Any, examples: Any, with_hook: bool) -> Export:
+def _main_export(
+    target: Callable[..., object],
+    input_spec: Sequence[SpecLike] | None,
+    examples: Sequence[Example] | None,
+    with_hook: bool,
+) -> Export:
     function = target.forward if isinstance(target, Layer) else target
     call = target if with_hook else function
     if isinstance(target, TranslatedLayer) and type(target).forward is TranslatedLayer.forward:
@@ -186,13 +210,14 @@ def _main_export(target: Any, input_spec: Any, examples: Any, with_hook: bool) -
         )
     if input_spec is None and (export := _declared_export(function, call)) is not None:
         return export
-    if input_spec is None and examples is None:
+    specs = examples if input_spec is None else input_spec
+    if specs is None:
         raise ValueError("jit.save needs input_spec: a list with an InputSpec or an example for each argument.")
-    export = Export.positional(call, function, list(examples) if input_spec is None else input_spec)
+    export = Export.positional(call, function, list(specs))
     return allowing_spares(export, function)
 
 
-def _declared_export(function: Any, call: Callable[..., Any]) -> Export | None:
+def _declared_export(function: Callable[..., object], call: Callable[..., object]) -> Export | None:
     """By the spec that `to_static` was given, or else by the latest call."""
     if not isinstance(function, StaticFunction):
         return None

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import random
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from dualmode.capture import divergence, made_up
+from dualmode.capture.annotations import Example
 from dualmode.capture.capturing import in_mode
 from dualmode.capture.python_state import Snapshot
 from dualmode.capture.signatures import Export
@@ -26,7 +26,11 @@ from dualmode.nn.layer.layers import Layer
 
 
 def check(
-    data: bytes, exports: Mapping[str, Export], methods: Mapping[str, Method], layer: Layer | None, examples: Any
+    data: bytes,
+    exports: Mapping[str, Export],
+    methods: Mapping[str, Method],
+    layer: Layer | None,
+    examples: Sequence[Example] | None,
 ) -> dict[str, str]:
     """Raise if the model in `data` answers differently from eager. For each method left unchecked, give the reason."""
     unchecked = {}
@@ -56,7 +60,7 @@ class _Comparison:
         self.calls = 2
         self.keeps_tape = True
 
-    def on_all(self, examples: Any, keeps_tape: bool) -> bool:
+    def on_all(self, examples: Sequence[Example] | None, keeps_tape: bool) -> bool:
         """Compare on made-up inputs and on the examples. False if there is no input that eager accepts."""
         self.calls, self.keeps_tape, specs = 2, keeps_tape, self.export.specs
         compared = list(map(self.on_first_valid, made_up.trials(specs)))
@@ -86,18 +90,18 @@ class _Comparison:
             random.setstate(generators[0])
             np.random.set_state(generators[1])
 
-    def eager(self, arguments: dict[str, Any]) -> Any:
+    def eager(self, arguments: dict[str, object]) -> object:
         return self.export.run(nests.map_leaves(_fresh_tensor, arguments))
 
-    def saved(self, arguments: dict[str, Any]) -> Any:
+    def saved(self, arguments: dict[str, object]) -> object:
         with using(autocast=None):  # the casts of an `auto_cast` around jit.save are in the file
             return self.loaded._call(self.name, **nests.map_leaves(_fresh_tensor, arguments))
 
-    def answers(self, run: Callable[[Any], Any], arguments: dict[str, Any]) -> list[Any]:
+    def answers(self, run: Callable[[dict[str, object]], object], arguments: dict[str, object]) -> list[object]:
         with self.undone():
             return [divergence.on_host(run(arguments)) for _ in range(self.calls)]
 
-    def on_first_valid(self, candidates: Iterator[dict[str, Any]]) -> bool:
+    def on_first_valid(self, candidates: Iterator[dict[str, object]]) -> bool:
         """Compare on the first input that eager accepts. False if there is none."""
         for arguments in candidates:
             try:
@@ -113,7 +117,7 @@ class _Comparison:
                 return True
         return False
 
-    def compare(self, arguments: dict[str, Any], expected: list[Any]) -> None:
+    def compare(self, arguments: dict[str, object], expected: list[object]) -> None:
         try:
             actual = self.answers(self.saved, arguments)
         except Exception as error:
@@ -132,7 +136,7 @@ class _Comparison:
             when = " on its second call, so Python carries state between calls" * call
             raise self.refusal(arguments, f"gives {difference}{when}. {divergence.first_parting(traces[0], traces[1])}")
 
-    def refusal(self, arguments: dict[str, Any], what: str) -> CaptureError:
+    def refusal(self, arguments: dict[str, object], what: str) -> CaptureError:
         shapes = [list(leaf.shape) for leaf in nests.leaves(arguments) if isinstance(leaf, (Tensor, np.ndarray))]
         return CaptureError(
             f"jit.save wrote nothing: on inputs of shapes {shapes}, eager {self.name} works and the saved one {what} "
@@ -140,5 +144,5 @@ class _Comparison:
         )
 
 
-def _fresh_tensor(leaf: Any) -> Any:
+def _fresh_tensor(leaf: object) -> object:
     return Mode.eager.constant(host_array(np.asarray(leaf))) if isinstance(leaf, (Tensor, np.ndarray)) else leaf

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from dualmode.capture.capturing import in_mode
@@ -15,12 +16,12 @@ from dualmode.jit.static_function import StaticFunction
 from dualmode.tensor import ones
 
 
-class _Inputs(dict[Any, Any]):
+class _Inputs(dict[Hashable, object]):
     """Code may still look up a spare entry, to pass it around. It then gets ones."""
 
-    spare: dict[Any, InputSpec]
+    spare: dict[Hashable, InputSpec]
 
-    def __missing__(self, key: Any) -> Tensor:
+    def __missing__(self, key: Hashable) -> Tensor:
         if key not in self.spare:
             raise KeyError(key)
         spec = self.spare[key]
@@ -28,7 +29,7 @@ class _Inputs(dict[Any, Any]):
         return ones([size if size >= 0 else 1 if axis else batch for axis, size in enumerate(spec.shape)], spec.dtype)
 
 
-def allowing_spares(export: Export, function: Any) -> Export:
+def allowing_spares(export: Export, function: Callable[..., object]) -> Export:
     if not isinstance(function, StaticFunction) or function._input_spec is None:
         return export
     declared = dict(zip(positional_names(function, len(function._input_spec)), function._input_spec, strict=True))
@@ -41,7 +42,7 @@ def allowing_spares(export: Export, function: Any) -> Export:
         return export
     needed, layer = _needed_specs(function), function._layer
 
-    def adapt(name: str, argument: Any) -> Any:
+    def adapt(name: str, argument: Any) -> object:
         if not absent.get(name) or (layer is not None and layer.training):  # training may need what eval does not
             return argument
         inputs = _Inputs(argument)

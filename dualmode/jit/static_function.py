@@ -9,12 +9,13 @@ import functools
 import inspect
 import types
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from dualmode.capture import signatures, stand_ins
+from dualmode.capture.annotations import Arguments, SpecLike
 from dualmode.capture.capturing import capture, or_with_squeezes
 from dualmode.capture.conversion import converter
 from dualmode.capture.recorded_call import RecordedCall
@@ -42,7 +43,7 @@ _MAX_STATES = 6
 @dataclasses.dataclass
 class _Signature:
     #: The arguments as `jit.save` would declare them.
-    specs: Any
+    specs: Arguments
     calls: list[RecordedCall] = dataclasses.field(default_factory=list)
     misses_in_a_row: int = 0
     has_failed: bool = False
@@ -56,18 +57,20 @@ class StaticFunction:
     #: The one that was called last, which `ProgramTranslator` saves.
     _last_called: ClassVar[Callable[[], StaticFunction | None]] = staticmethod(lambda: None)
 
-    def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None, full_graph: bool) -> None:
+    def __init__(
+        self, function: Callable[..., object], input_spec: Sequence[SpecLike] | None, full_graph: bool
+    ) -> None:
         functools.update_wrapper(self, function)
         self._function, self._full_graph = function, full_graph
         self._input_spec = None if input_spec is None else signatures.as_specs(list(input_spec))
         self._cache: BoundedCache[Hashable, _Signature] = BoundedCache(_MAX_SIGNATURES)
         self._latest: RecordedCall | None = None
-        self._latest_specs: Any = None
+        self._latest_specs: Arguments | None = None
         self._has_warned = False
         self._declared_functions: dict[bool, Function] = {}
         self._shown: tuple[Function, types.SimpleNamespace] | None = None
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> StaticFunction | types.MethodType:
         if instance is None:
             return self
         if not hasattr(instance, "__dict__"):
@@ -82,7 +85,7 @@ class StaticFunction:
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
         return StaticFunction(copy.deepcopy(self._function, memo), self._input_spec, self._full_graph)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return StaticFunction, (self._function, self._input_spec, self._full_graph)
 
     @property
@@ -139,7 +142,7 @@ class StaticFunction:
                 self._declared_functions[training] = or_with_squeezes(attempt).function
         return self._declared_functions[training]
 
-    def _captured_for(self, args: Any, kwargs: Any) -> Function:
+    def _captured_for(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Function:
         """Capture a call without running it, for any batch size if the code allows that."""
         arguments = nests.map_leaves(_as_tensor, (args, kwargs))
         self._latest_specs, StaticFunction._last_called = _specs(arguments), weakref.ref(self)
@@ -161,7 +164,7 @@ class StaticFunction:
         owner = getattr(self._function, "__self__", None)
         return owner if isinstance(owner, Layer) else None
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         if not (self._is_enabled and state.converts):
             return self._function(*args, **kwargs)
         if state.mode is not Mode.eager:
@@ -171,7 +174,7 @@ class StaticFunction:
         arguments = nests.map_leaves(_as_tensor, (args, kwargs))
         return self._call(arguments, self._declared(*arguments), (args, kwargs))
 
-    def _call(self, arguments: Any, declared: dict[int, InputSpec], as_given: tuple[Any, Any]) -> Any:
+    def _call(self, arguments: Arguments, declared: dict[int, InputSpec], as_given: Arguments) -> object:
         key = _describe(arguments, declared, {}), state.grad_enabled, state.autocast, dtypes.get_default_dtype()
         signature = self._cache.obtain(key, lambda: _Signature(_specs(arguments)))
         self._latest_specs = signature.specs
@@ -189,7 +192,7 @@ class StaticFunction:
             return self._call(arguments, {}, as_given)
         return self._function(*arguments[0], **arguments[1])
 
-    def _declared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[int, InputSpec]:
+    def _declared(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[int, InputSpec]:
         """Check the arguments against the specs, and return those specs that have an open axis, by tensor id."""
         if self._input_spec is None:
             return {}
@@ -204,7 +207,9 @@ class StaticFunction:
                         declared[id(value)] = spec
         return declared
 
-    def _capture(self, signature: _Signature, arguments: Any, declared: dict[int, InputSpec]) -> RecordedCall | None:
+    def _capture(
+        self, signature: _Signature, arguments: Arguments, declared: dict[int, InputSpec]
+    ) -> RecordedCall | None:
         signature.misses_in_a_row += 1
         if signature.misses_in_a_row > _MAX_STATES:
             if not declared:
@@ -234,17 +239,17 @@ class _Bound:
     def __init__(self) -> None:
         self.methods: dict[StaticFunction, StaticFunction] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return _Bound, ()
 
 
-def _as_tensor(leaf: Any) -> Any:
+def _as_tensor(leaf: object) -> object:
     is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufc"
     return Mode.eager.constant(host_array(leaf)) if is_numeric else leaf
 
 
-def _specs(arguments: Any) -> Any:
-    def unnamed(leaf: Any) -> Any:
+def _specs(arguments: Arguments) -> Arguments:
+    def unnamed(leaf: object) -> object:
         return ExampleSpec(leaf.shape, leaf.dtype, None, leaf._stop) if isinstance(leaf, Tensor) else leaf
 
     return nests.map_leaves(unnamed, arguments)
@@ -256,7 +261,7 @@ def _fits(spec: InputSpec, tensor: Tensor) -> bool:
     return is_alike and all(want in (-1, size) for want, size in zip(spec.shape, shape, strict=True))
 
 
-def _describe(value: Any, declared: dict[int, InputSpec], seen: dict[int, int]) -> Any:
+def _describe(value: object, declared: dict[int, InputSpec], seen: dict[int, int]) -> object:
     """Everything about the arguments that a capture may depend on, apart from what other objects hold."""
     if isinstance(value, Tensor):
         form = declared[id(value)].shape if id(value) in declared else None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import collections
 import dataclasses
 import types
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NoReturn
 
-from dualmode.capture.variants import Slot, Variant
+from dualmode.capture.annotations import Converter
+from dualmode.capture.variants import LayerCall, Slot, Variant
 from dualmode.core.context import state
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
@@ -24,7 +25,7 @@ from dualmode.nn.layer.layers import Layer
 class Part(Layer):
     """A sublayer of a loaded model. It can be frozen, put in eval mode and watched by hooks, but not called alone."""
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> NoReturn:
         raise RuntimeError("A part of a loaded model cannot run alone. Get its result with model.fetch(path, inputs).")
 
     def __getitem__(self, index: int | str) -> Layer:
@@ -43,12 +44,12 @@ def child(layer: Layer, index: int | str) -> Layer:
 class CallLog:
     """A `state.convert` that also notes which variables each sublayer takes and gives."""
 
-    def __init__(self, frame: Frame, convert: Callable[[Any], Any]) -> None:
+    def __init__(self, frame: Frame, convert: Converter) -> None:
         self.frame, self.convert = frame, convert
-        self.calls: list[Any] = []
+        self.calls: list[LayerCall] = []
 
-    def __call__(self, callee: Any) -> Any:
-        layer: Any = state.layer
+    def __call__(self, callee: Callable[..., object]) -> Callable[..., object]:
+        layer = state.layer
         converted = self.convert(callee)
         path = self.frame.layer_paths.get(id(layer))
         is_forward = isinstance(callee, (types.MethodType, StaticFunction)) and callee == getattr(
@@ -57,15 +58,15 @@ class CallLog:
         if not (path and is_forward and state.mode is self.frame):
             return converted
 
-        def logged(*inputs: Any, **kwargs: Any) -> Any:
+        def logged(*inputs: object, **kwargs: object) -> object:
             given, results = self.names(inputs), converted(*inputs, **kwargs)
             self.calls.append((path, given, self.names(results)))
             return results
 
         return logged
 
-    def names(self, nest: Any) -> Any:
-        def name(leaf: Any) -> str | None:
+    def names(self, nest: object) -> object:
+        def name(leaf: object) -> str | None:
             if not isinstance(leaf, Tensor) or not self.frame.owns(leaf):
                 return None
             return f"%{self.frame.materialised(leaf)._value.name}"
@@ -97,7 +98,7 @@ def has_hooks(part: Layer) -> bool:
     return bool(part._forward_pre_hooks or part._forward_post_hooks)
 
 
-def show_hooks(part: Layer, inputs: Sequence[Any], outputs: Any) -> None:
+def show_hooks(part: Layer, inputs: Sequence[object], outputs: object) -> None:
     replacements = [hook(part, tuple(inputs)) for hook in part._forward_pre_hooks.values()]
     replacements += [hook(part, tuple(inputs), outputs) for hook in part._forward_post_hooks.values()]
     if any(each is not None and each is not outputs for each in replacements):
@@ -130,7 +131,7 @@ def partly_in_eval(method: Method, resting: Collection[str]) -> Variant:
     )
 
 
-def _ops_by_layer(variant: Variant) -> dict[str, list[Any]]:
+def _ops_by_layer(variant: Variant) -> Mapping[str, Sequence[object]]:
     """What each layer does, apart from ops that have a switch for training."""
     found = collections.defaultdict(list)
     for node in variant.function.graph.walk():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.capture.annotations import Example
 from dualmode.capture.capturing import capture, in_mode
 from dualmode.capture.results import call_variant
 from dualmode.capture.stand_ins import StandIn, with_stand_ins
@@ -51,7 +52,7 @@ class _TraceFrame(FunctionFrame):
         return contents
 
 
-def _trace(layer: Layer, inputs: Any, opens_batch: bool = True) -> Variant:
+def _trace(layer: Layer, inputs: object, opens_batch: bool = True) -> Variant:
     frame, examples = _TraceFrame(), list[Tensor]()
 
     def declare(leaf: object) -> StandIn | None:
@@ -74,13 +75,13 @@ def _trace(layer: Layer, inputs: Any, opens_batch: bool = True) -> Variant:
 class TracedLayer:
     """The ops of one call of a layer. It shares the layer's live parameters, and takes any batch size."""
 
-    def __init__(self, layer: Layer, examples: Any, variant: Variant) -> None:
+    def __init__(self, layer: Layer, examples: object, variant: Variant) -> None:
         self._layer, self._examples = layer, examples
         self._training = layer.training
         self._functions = {layer.training: variant.function}
 
     @classmethod
-    def trace(cls, layer: Layer, inputs: Tensor | Sequence[Any]) -> tuple[Any, TracedLayer]:
+    def trace(cls, layer: Layer, inputs: Tensor | Sequence[object]) -> tuple[Any, TracedLayer]:
         """Call `layer` on `inputs`, and return its outputs with the trace. Warns where Python reads a value."""
         if not isinstance(layer, Layer):
             raise TypeError(f"TracedLayer.trace takes a Layer, not a {type(layer).__name__}.")
@@ -107,7 +108,7 @@ class TracedLayer:
         self._function(not is_test)
         self._training = not is_test
 
-    def set_strategy(self, build_strategy: Any = None, exec_strategy: Any = None) -> None:
+    def set_strategy(self, build_strategy: object = None, exec_strategy: object = None) -> None:
         """Accepted for compatibility: strategies change no result."""
 
     @property
@@ -116,7 +117,7 @@ class TracedLayer:
         record_function(program, self._function(self._training))
         return program
 
-    def __call__(self, inputs: Any) -> list[np.ndarray]:
+    def __call__(self, inputs: Example) -> list[np.ndarray]:
         """Run on a list of tensors or arrays, and return a list of arrays."""
         function, values = self._function(self._training), nests.listed(inputs)
         if len(values) != len(function.arguments):

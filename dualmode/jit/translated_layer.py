@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from dualmode.capture import signatures
@@ -38,7 +38,7 @@ class TranslatedLayer(Layer):
         #: Where each saved tensor now lives, so that replacing a parameter takes effect.
         self._homes: dict[int, tuple[Layer, str]] = {}
         self._parts: dict[str, Layer] = {"": self}
-        self._derived_variants: BoundedCache[Any, Variant] = BoundedCache(16)
+        self._derived_variants: BoundedCache[Hashable, Variant] = BoundedCache(16)
         for key, tensor in model.state.items():
             path, _, name = key.rpartition(".")
             owner = self._part(path)
@@ -56,7 +56,7 @@ class TranslatedLayer(Layer):
             self._parts[path] = self._part(parent)._sub_layers[name] = sublayers.Part()
         return self._parts[path]
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: object, **kwargs: object) -> Any:
         return self._call("forward", *args, **kwargs)
 
     def __getitem__(self, index: int | str) -> Layer:
@@ -67,7 +67,7 @@ class TranslatedLayer(Layer):
             return functools.partial(self._call, name)
         return super().__getattr__(name)
 
-    def fetch(self, paths: str | Sequence[str], /, *args: Any, **kwargs: Any) -> Any:
+    def fetch(self, paths: str | Sequence[str], /, *args: object, **kwargs: object) -> Any:
         """Run `forward`, and return the results of the sublayers at these dotted paths of the original model.
 
         One path gives its result, and several give a list. A sublayer that is called twice gives its last result.
@@ -80,14 +80,16 @@ class TranslatedLayer(Layer):
             raise ValueError(f"The saved forward calls no sublayer at {missing}. It calls these: {known}.")
         return found[paths] if isinstance(paths, str) else [found[path] for path in wanted]
 
-    def _call(self, method_name: str, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, method_name: str, /, *args: object, **kwargs: object) -> object:
         hooked = {path for path, part in self._parts.items() if path and sublayers.has_hooks(part)}
         results, calls = self._run(method_name, args, kwargs, hooked)
         for path, inputs, outputs in calls:
             sublayers.show_hooks(self._parts[path], inputs, outputs)
         return results
 
-    def _run(self, method_name: str, args: Sequence[Any], kwargs: dict[str, Any], paths: set[str]) -> tuple[Any, Any]:
+    def _run(
+        self, method_name: str, args: Sequence[object], kwargs: Mapping[str, object], paths: set[str]
+    ) -> tuple[Any, Any]:
         variant = self._variant(method_name)
         values = signatures.bind(self._model.methods[method_name].parameters, args, kwargs)
         declared = variant.function.arguments
@@ -104,11 +106,11 @@ class TranslatedLayer(Layer):
         """What `jit.save` was given as `metadata`."""
         return self._model.metadata
 
-    def _input_specs(self, method_name: str) -> dict[str, Any]:
+    def _input_specs(self, method_name: str) -> dict[str, object]:
         method = self._model.require_method(method_name)
         declared = method.variants["eval"].function.arguments
 
-        def spec(leaf: Any) -> Any:
+        def spec(leaf: object) -> object:
             if not isinstance(leaf, Slot):
                 return leaf
             var = declared[leaf.index]
@@ -142,7 +144,7 @@ class TranslatedLayer(Layer):
         owner, name = self._homes[id(saved)]
         return owner._parameters[name] if name in owner._parameters else owner._buffers[name]  # type: ignore[return-value]
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> TranslatedLayer:
+    def __deepcopy__(self, memo: dict[int, object]) -> TranslatedLayer:
         memo[id(random_state)] = random_state
         twin = memo[id(self)] = object.__new__(type(self))
         vars(twin).update(copy.deepcopy(vars(self), memo))

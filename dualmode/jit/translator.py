@@ -45,20 +45,20 @@ class ProgramTranslator:
         """The same as `jit.enable_to_static`."""
         _switch(enable_to_static)
 
-    def get_func(self, dygraph_func: Callable[..., Any]) -> Any:
+    def get_func(self, dygraph_func: Callable[..., object]) -> Any:
         """The converted function, which also works inside a Program."""
         return to_static(dygraph_func)
 
-    def get_output(self, dygraph_func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def get_output(self, dygraph_func: Callable[..., object], *args: object, **kwargs: object) -> Any:
         """Convert the function and call it."""
         is_layer = isinstance(dygraph_func, Layer)  # which is called whole, with its hooks
         return (to_static(dygraph_func) if is_layer else self._convert(dygraph_func))(*args, **kwargs)
 
-    def _convert(self, function: Callable[..., Any]) -> StaticFunction:
+    def _convert(self, function: Callable[..., object]) -> StaticFunction:
         self._converted = to_static(function.forward if isinstance(function, Layer) else function)
         return self._converted
 
-    def get_program(self, dygraph_func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def get_program(self, dygraph_func: Callable[..., object], *args: object, **kwargs: object) -> Any:
         """The main Program of a call, a startup Program, and the input and output variables.
 
         The Program uses the live parameters, so the startup Program is empty. While disabled, it calls the function.
@@ -90,6 +90,6 @@ class ProgramTranslator:
         with eagerly():
             write_in_folder(SavedModel({"forward": flat_method(function)}, whole.state), Path(dirname), format)
 
-    def get_code(self, dygraph_func: Callable[..., Any]) -> str:
+    def get_code(self, dygraph_func: Callable[..., object]) -> str:
         """The function's source."""
         return to_static(dygraph_func).code

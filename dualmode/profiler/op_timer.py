@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
 import jax
 
@@ -22,9 +21,9 @@ class OpTimer:
     def __init__(self, report: Callable[[str, str, float, float], None]) -> None:
         self.report = report
         #: A gradient op has its forward op's inputs, and so finds the layer.
-        self.layers: BoundedCache[Any, str] = BoundedCache(100_000)
+        self.layers: BoundedCache[Hashable, str] = BoundedCache(100_000)
 
-    def __call__(self, op: Op, attrs: Attrs, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+    def __call__(self, op: Op, attrs: Attrs, inputs: Sequence[object], outputs: Sequence[Tensor]) -> None:
         start, compiling = time.perf_counter(), compiler.totals.seconds
         jax.block_until_ready([output._value.resolved() for output in outputs])
         seconds = max(0.0, time.perf_counter() - start - (compiler.totals.seconds - compiling))

@@ -8,9 +8,9 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dualmode.core.context import state
 from dualmode.device import synchronize
@@ -83,7 +83,7 @@ def export_chrome_tracing(dir_name: str, worker_name: str | None = None) -> Call
 class RecordEvent(contextlib.ContextDecorator):
     """A named span in the trace: a context, a decorator, or a pair of calls."""
 
-    def __init__(self, name: str, event_type: Any = None) -> None:
+    def __init__(self, name: str, event_type: object = None) -> None:
         self.name = name
         self._starts: list[float | None] = []
 
@@ -100,7 +100,7 @@ class RecordEvent(contextlib.ContextDecorator):
         self.begin()
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.end()
 
 
@@ -114,14 +114,14 @@ class Profiler:
     def __init__(
         self,
         *,
-        targets: Any = None,
-        scheduler: Any = None,
+        targets: Iterable[ProfilerTarget] | None = None,
+        scheduler: Callable[[int], ProfilerState] | tuple[int, int] | list[int] | None = None,
         on_trace_ready: Callable[[Profiler], None] | None = None,
         record_shapes: bool = False,
         profile_memory: bool = False,
         timer_only: bool = False,
         emit_nvtx: bool = False,
-        custom_device_types: Any = (),
+        custom_device_types: Iterable[str] | None = (),
         with_flops: bool = False,
         with_ops: bool = True,
     ) -> None:
@@ -172,7 +172,7 @@ class Profiler:
         self.start()
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.stop()
 
     def step_info(self, unit: str | None = None) -> str:
@@ -202,7 +202,7 @@ class Profiler:
         op_detail: bool = True,
         thread_sep: bool = False,
         time_unit: str = "ms",
-        views: Any = None,
+        views: object = None,
     ) -> None:
         """Print the times of the latest trace: by span and, with `op_detail`, by op and by layer."""
         ops = [span for span in self._spans if span.layer is not None and op_detail]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
+from typing import Any, TypeVar
 
 __all__ = [
     "assert_same_structure",
@@ -15,18 +15,20 @@ __all__ = [
     "to_sequence",
 ]
 
+_Item = TypeVar("_Item")
 
-def is_sequence(seq: Any) -> bool:
+
+def is_sequence(seq: object) -> bool:
     """Whether this is a list, a tuple or a dict."""
     return isinstance(seq, (list, tuple, dict))
 
 
-def to_sequence(nest: Any) -> Any:
+def to_sequence(nest: object) -> Sequence[object] | Mapping[Hashable, object]:
     """A container as it is, and anything else in a list."""
-    return nest if is_sequence(nest) else [nest]
+    return nest if isinstance(nest, (list, tuple, dict)) else [nest]
 
 
-def _keys(nest: Any) -> list[Any]:
+def _keys(nest: Sized) -> list[Hashable]:
     return sorted(nest) if isinstance(nest, dict) else list(range(len(nest)))
 
 
@@ -35,13 +37,13 @@ def flatten(nest: Any) -> list[Any]:
     return [leaf for key in _keys(nest) for leaf in flatten(nest[key])] if is_sequence(nest) else [nest]
 
 
-def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
+def pack_sequence_as(structure: object, flat_sequence: Iterable[object]) -> Any:
     """Undo `flatten`: the containers of `structure` around other leaves."""
     remaining = list(flat_sequence)[::-1]
     if len(remaining) != len(flatten(structure)):
         raise ValueError(f"The structure has {len(flatten(structure))} leaves, but {len(remaining)} were given.")
 
-    def pack(nest: Any) -> Any:
+    def pack(nest: Any) -> object:
         if not is_sequence(nest):
             return remaining.pop()
         items = {key: pack(nest[key]) for key in _keys(nest)}
@@ -66,12 +68,12 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> N
         assert_same_structure(nest1[key], nest2[key], check_types)
 
 
-def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
+def map_structure(func: Callable[..., object], *structure: object) -> Any:
     """`func` of the matching leaves of each structure, in the containers of the first."""
     return pack_sequence_as(structure[0], [func(*leaves) for leaves in zip(*map(flatten, structure), strict=True)])
 
 
-def convert_to_list(value: Any, n: int, name: str, dtype: type = int) -> list[Any]:
+def convert_to_list(value: _Item | Iterable[_Item], n: int, name: str, dtype: type = int) -> list[_Item]:
     """One number `n` times, or a sequence of `n` numbers, as a list."""
     values = list(value) if isinstance(value, Iterable) else [value] * n
     if len(values) != n:

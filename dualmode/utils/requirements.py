@@ -7,13 +7,16 @@ import importlib
 import warnings
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 from dualmode import version
 from dualmode.foundation.places import default_place
 from dualmode.tensor import ones
 
 __all__ = ["deprecated", "require_version", "run_check", "try_import"]
+
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
 
 _DISTRIBUTIONS = {"cv2": "opencv-python", "PIL": "pillow", "sklearn": "scikit-learn", "yaml": "pyyaml"}
 
@@ -45,17 +48,19 @@ def require_version(min_version: str, max_version: str | None = None) -> None:
         raise RuntimeError(f"The program needs Paddle {wanted}, but dualmode offers {version.full_version}.")
 
 
-def deprecated(update_to: str = "", since: str = "", reason: str = "", level: int = 0) -> Callable[..., Any]:
+def deprecated(
+    update_to: str = "", since: str = "", reason: str = "", level: int = 0
+) -> Callable[[Callable[_Given, _Result]], Callable[_Given, _Result]]:
     """Mark a function as deprecated: in its docstring, at level 1 with a warning too, and at level 2 by raising."""
     if level not in (0, 1, 2):
         raise ValueError(f"level must be 0, 1 or 2, not {level!r}.")
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
         when, remedy = since and f" since {since}", update_to and f" Use {update_to}."
         message = f"{function.__name__} is deprecated{when}.{remedy} {reason}".strip()
 
         @functools.wraps(function)
-        def marked(*args: Any, **kwargs: Any) -> Any:
+        def marked(*args: _Given.args, **kwargs: _Given.kwargs) -> _Result:
             if level == 2:
                 raise RuntimeError(message)
             if level == 1:

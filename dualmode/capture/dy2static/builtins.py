@@ -7,21 +7,23 @@ import functools
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
 
 from dualmode import tensor as T
 from dualmode.capture import flow
+from dualmode.capture.annotations import Truth
 from dualmode.core.context import state
 from dualmode.core.symbolic import Symbolic, as_symbolic, number_dtype, scalar
 from dualmode.core.tensor import Tensor
 from dualmode.core.tensor_list import TensorList
 from dualmode.foundation import dtypes
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
 #: By id, since a callee need not be hashable.
-REPLACEMENTS: dict[int, Callable[..., Any]] = {}
+REPLACEMENTS: dict[int, Callable[..., object]] = {}
 
 
 class Counted:
@@ -30,7 +32,7 @@ class Counted:
     def __init__(self, length: Any, item: Callable[[Any], Any]) -> None:
         self.length, self.item = length, item
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return map(self.item, range(self.length))
 
 
@@ -51,15 +53,15 @@ def as_tensor_list(items: Any) -> TensorList:
     return result
 
 
-def _replaces(*originals: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(replacement: Callable[..., Any]) -> Callable[..., Any]:
+def _replaces(*originals: object) -> Callable[[_Function], _Function]:
+    def register(replacement: _Function) -> _Function:
         REPLACEMENTS.update(dict.fromkeys(map(id, originals), replacement))
         return replacement
 
     return register
 
 
-def number(value: Any) -> Any:
+def number(value: object) -> Any:
     """A tensor of one element as the Python number that `item` would give."""
     if not isinstance(value, Tensor):
         return as_symbolic(value) if as_symbolic(value) is not None else value
@@ -78,33 +80,33 @@ def length(value: Any) -> Any:
 
 
 @_replaces(int)
-def _int(*arguments: Any, **options: Any) -> Any:
+def _int(*arguments: Any, **options: Any) -> int | Symbolic:
     return math.trunc(number(*arguments) + 0) if _any_dynamic(arguments) else int(*arguments, **options)
 
 
 @_replaces(float)
-def _float(*arguments: Any) -> Any:
+def _float(*arguments: SupportsFloat | str) -> float | Symbolic:
     return number(*arguments) * 1.0 if _any_dynamic(arguments) else float(*arguments)
 
 
 @_replaces(bool)
-def _bool(value: Any = False) -> Any:
+def _bool(value: object = False) -> Truth:
     return flow.truth(value)
 
 
-def _any_dynamic(values: Any) -> bool:
+def _any_dynamic(values: object) -> bool:
     return isinstance(values, (list, tuple)) and any(map(flow.is_dynamic, values))
 
 
 @_replaces(isinstance)
-def _isinstance(value: Any, kinds: Any) -> bool:
+def _isinstance(value: object, kinds: type | tuple[type, ...]) -> bool:
     if type(value) is Symbolic:
         value = value._dtype.type(0).item()
     return isinstance([] if type(value) is TensorList else value, kinds)
 
 
 @_replaces(range)
-def _range(*arguments: Any) -> Any:
+def _range(*arguments: Any) -> range | Counted:
     if _any_dynamic(arguments):
         arguments = tuple(map(number, arguments))
     if not _any_dynamic(arguments):
@@ -116,7 +118,7 @@ def _range(*arguments: Any) -> Any:
 
 
 @_replaces(enumerate)
-def _enumerate(iterable: Any, start: Any = 0) -> Any:
+def _enumerate(iterable: Iterable[object], start: Any = 0) -> Iterator[object] | Counted:
     items = counted(iterable)
     return (
         enumerate(iterable, start) if items is None else Counted(items.length, lambda at: (at + start, items.item(at)))
@@ -124,13 +126,13 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 
 @_replaces(reversed)
-def _reversed(sequence: Any) -> Any:
+def _reversed(sequence: Sequence[object]) -> Iterator[object] | Counted:
     items = counted(sequence)
     return reversed(sequence) if items is None else Counted(items.length, lambda at: items.item(items.length - 1 - at))
 
 
 @_replaces(zip)
-def _zip(*iterables: Any, strict: bool = False) -> Any:
+def _zip(*iterables: Iterable[object], strict: bool = False) -> Iterator[object] | Counted:
     if not any(map(counted, iterables)):
         return zip(*iterables, strict=strict)
     sequences = [counted(each) or indexable(each) for each in iterables]
@@ -140,7 +142,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
     return Counted(_extreme(min, lengths), lambda at: tuple(each.item(at) for each in sequences))
 
 
-def indexable(sequence: Any) -> Counted:
+def indexable(sequence: Iterable[object]) -> Counted:
     if isinstance(sequence, range):
         return Counted(len(sequence), lambda at: sequence.start + at * sequence.step)
     items = sequence if isinstance(sequence, Tensor) else as_tensor_list(list(sequence))
@@ -148,7 +150,7 @@ def indexable(sequence: Any) -> Counted:
 
 
 @_replaces(list)
-def _list(*arguments: Any) -> Any:
+def _list(*arguments: Iterable[object]) -> list[object] | TensorList:
     return arguments[0].copy() if arguments and isinstance(arguments[0], TensorList) else list(*arguments)
 
 
@@ -162,7 +164,7 @@ def total(items: Any, start: Any = 0) -> Any:
     return start + (Symbolic._of(summed) if items._holds_numbers else summed)
 
 
-def _extreme(function: Any, *arguments: Any, **options: Any) -> Any:
+def _extreme(function: Callable[..., object], *arguments: Any, **options: object) -> Any:
     if len(arguments) == 1 and not options:
         arguments = (list(arguments[0]),)
     values = arguments[0] if len(arguments) == 1 else arguments
@@ -170,7 +172,7 @@ def _extreme(function: Any, *arguments: Any, **options: Any) -> Any:
         return function(*arguments, **options)
     beats = operator.lt if function is min else operator.gt
 
-    def better(best: Any, other: Any) -> Any:
+    def better(best: Any, other: Any) -> object:
         if isinstance(best, Tensor) or isinstance(other, Tensor):
             return flow.branch(beats(other, best), lambda: other, lambda: best)
         dtype = np.promote_types(number_dtype(best), number_dtype(other))
@@ -179,7 +181,7 @@ def _extreme(function: Any, *arguments: Any, **options: Any) -> Any:
     return functools.reduce(better, values)
 
 
-def _quantifier(stops_at: bool, iterable: Any) -> Any:
+def _quantifier(stops_at: bool, iterable: Iterable[object]) -> Truth:
     remaining = iter(iterable)
     for value in remaining:
         holds = flow.truth(value)
@@ -191,8 +193,8 @@ def _quantifier(stops_at: bool, iterable: Any) -> Any:
     return not stops_at
 
 
-def _on_numbers(original: Any, function: Callable[[Tensor], Tensor]) -> None:
-    def replacement(*arguments: Any, **options: Any) -> Any:
+def _on_numbers(original: Callable[..., object], function: Callable[[Tensor], Tensor]) -> None:
+    def replacement(*arguments: object, **options: object) -> object:
         is_number = len(arguments) == 1 and (
             isinstance(original, np.ufunc) is False or as_symbolic(arguments[0]) is not None
         )
@@ -204,7 +206,7 @@ def _on_numbers(original: Any, function: Callable[[Tensor], Tensor]) -> None:
 
 
 @_replaces(np.prod)
-def _product(*arguments: Any, **options: Any) -> Any:
+def _product(*arguments: Any, **options: Any) -> object:
     is_sizes = len(arguments) == 1 and not options and _any_dynamic(arguments[0])
     if is_sizes and all(isinstance(each, (Symbolic, numbers.Number)) for each in arguments[0]):
         return math.prod(arguments[0])
@@ -212,7 +214,7 @@ def _product(*arguments: Any, **options: Any) -> Any:
 
 
 @_replaces(math.log)
-def _log(*arguments: Any) -> Any:
+def _log(*arguments: SupportsFloat) -> float | Symbolic:
     if not _any_dynamic(arguments):
         return math.log(*arguments)
     logarithms = [Symbolic._of(T.log(scalar(number(each), dtypes.FLOAT64))) for each in arguments]

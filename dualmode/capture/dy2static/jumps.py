@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from dualmode.capture.dy2static.syntax import FUNCTIONS, PREFIX, in_scope, parsed
@@ -44,7 +44,7 @@ def _always_leaves(block: Sequence[ast.stmt], *also: type) -> bool:
     return isinstance(last, (ast.Return, ast.Break, ast.Continue, *also))
 
 
-def _has_jump(nodes: Any, kinds: tuple[type, ...]) -> bool:
+def _has_jump(nodes: Iterable[ast.AST], kinds: tuple[type, ...]) -> bool:
     """Whether one of these jumps leaves `nodes`."""
     for node in nodes:
         if isinstance(node, _LOOPS):
@@ -63,7 +63,7 @@ class _Lowering:
         self.lowers_returns, self.numbers = lowers_returns, itertools.count()
         self.jumps: tuple[type, ...] = (ast.Break, ast.Continue, *([ast.Return] * lowers_returns))
 
-    def block(self, statements: list[Any], loops: list[_Loop]) -> list[ast.stmt]:
+    def block(self, statements: list[ast.stmt], loops: list[_Loop]) -> list[ast.stmt]:
         lowered: list[ast.stmt] = []
         for position, statement in enumerate(statements):
             rest, jumps = statements[position + 1 :], _has_jump([statement], self.jumps)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from dualmode.capture import flow, freezing, merging
+from dualmode.capture.annotations import Thunk, Truth
 from dualmode.capture.dy2static import builtins
 from dualmode.capture.flow import branch, negation, truth
 from dualmode.capture.merging import Perhaps
@@ -23,16 +24,15 @@ from dualmode.tensor import split
 
 __all__ = ["branch", "negation", "present", "truth"]
 
-Thunk = Callable[[], Any]
 #: A loop over a range that a tensor may end is unrolled only if it has at most this many turns left.
 _MAX_UNROLLED = 8
 
 
-def present(value: Any) -> Any:
+def present(value: object) -> Any:
     return freezing.unless_iterator(merging.present(value))
 
 
-def callee(function: Any) -> Any:
+def callee(function: Callable[..., object]) -> Callable[..., object]:
     if not isinstance(state.mode, Frame):
         return function
     if id(function) in builtins.REPLACEMENTS:
@@ -46,27 +46,27 @@ def callee(function: Any) -> Any:
     return function if state.convert is None else state.convert(function)
 
 
-def raised(error: Any) -> Any:
+def raised(error: object) -> object:
     error = error() if isinstance(error, type) else error
     if isinstance(error, Exception):
         vars(error)["_raised"] = flow.Raised(user_site())
     return error
 
 
-def choose(condition: Any, if_true: Thunk, if_false: Thunk) -> Any:
+def choose(condition: object, if_true: Thunk, if_false: Thunk) -> object:
     value = branch(condition, if_true, if_false)
     return value if isinstance(value, Perhaps) and value.absent is None else present(value)
 
 
-def and_(first: Any, *others: Thunk) -> Any:
+def and_(first: object, *others: Thunk) -> object:
     return present(branch(first, lambda: and_(others[0](), *others[1:]), lambda: first)) if others else first
 
 
-def or_(first: Any, *others: Thunk) -> Any:
+def or_(first: object, *others: Thunk) -> object:
     return present(branch(first, lambda: first, lambda: or_(others[0](), *others[1:]))) if others else first
 
 
-def compare(left: Any, comparison: Callable[[Any, Any], Any], operand: Thunk, *links: Any) -> Any:
+def compare(left: object, comparison: Callable[[object, object], object], operand: Thunk, *links: Any) -> object:
     right = operand()
     result = comparison(left, right)
     return and_(result, lambda: compare(right, *links)) if links else result
@@ -82,27 +82,27 @@ def equal(left: Any, right: Any) -> Any:
     return not is_refuted and functools.reduce(operator.and_, answers)
 
 
-def unequal(left: Any, right: Any) -> Any:
+def unequal(left: object, right: object) -> object:
     is_pair = type(left) in (list, tuple) and type(right) is type(left)
     return negation(equal(left, right)) if is_pair else left != right
 
 
-def is_in(value: Any, container: Any) -> Any:
+def is_in(value: object, container: Any) -> Truth:
     is_listed = isinstance(container, (list, tuple, set, frozenset, range))
     if not is_listed or not flow.is_dynamic(value) or any(each is value for each in container):
         return value in container
     return functools.reduce(operator.or_, [truth(value == each) for each in container], False)
 
 
-def is_not_in(value: Any, container: Any) -> Any:
+def is_not_in(value: object, container: Iterable[object]) -> Truth:
     return negation(is_in(value, container))
 
 
-def is_none(value: Any) -> Any:
+def is_none(value: object) -> Truth:
     return negation(value.flag) if isinstance(value, Perhaps) and value.absent is None else present(value) is None
 
 
-def item(container: Any, index: Any) -> Any:
+def item(container: Any, index: object) -> object:
     if type(container) in (list, tuple) and flow.is_dynamic(index):
         index = builtins.number(index)
         if flow.is_dynamic(index):
@@ -114,7 +114,7 @@ def while_(test: Thunk, body: Thunk, is_stopped: Thunk) -> None:
     flow.loop(lambda: and_(negation(is_stopped()), test), body)
 
 
-def for_(iterable: Any, body: Callable[[Any], None], is_stopped: Thunk) -> None:
+def for_(iterable: Any, body: Callable[[object], None], is_stopped: Thunk) -> None:
     if (items := builtins.counted(iterable)) is not None:
         return _capture_for(items, body, is_stopped)
     may_capture = isinstance(iterable, range)
@@ -135,10 +135,10 @@ def _nothing() -> None:
     return None
 
 
-def _capture_for(items: builtins.Counted, body: Callable[[Any], None], is_stopped: Thunk) -> None:
+def _capture_for(items: builtins.Counted, body: Callable[[object], None], is_stopped: Thunk) -> None:
     index: Any = 0
 
-    def test() -> Any:
+    def test() -> Truth:
         return negation(is_stopped()) & (index < items.length)
 
     def turn() -> None:
@@ -149,9 +149,11 @@ def _capture_for(items: builtins.Counted, body: Callable[[Any], None], is_stoppe
     flow.capture_loop(test(), test, turn)
 
 
-def comprehend(iterable: Any, parts: Callable[[Any], Sequence[Sequence[Thunk]]]) -> Any:
+def comprehend(
+    iterable: Iterable[object], parts: Callable[[Any], Sequence[Sequence[Thunk]]]
+) -> list[object] | TensorList:
     """A list comprehension. `parts` gives, for an item, the functions for its conditions and then for its element."""
-    results: list[Any] = []
+    results: list[object] = []
 
     def add(first: Thunk, *others: Thunk) -> None:
         branch(first(), lambda: add(*others), _nothing) if others else _append(results, first())
@@ -160,14 +162,14 @@ def comprehend(iterable: Any, parts: Callable[[Any], Sequence[Sequence[Thunk]]])
     return present(results)
 
 
-def _split(*args: Any, **kwargs: Any) -> Any:
+def _split(*args: Any, **kwargs: Any) -> object:
     """`split`, whose list of sizes may have a length that is known only at run time."""
     if not any(isinstance(resolved(each), TensorList) for each in (*args, *kwargs.values())):
         return split(*args, **kwargs)
     return _split_by_list(*args, **kwargs)
 
 
-def _split_by_list(x: Tensor, num_or_sections: Any, axis: int = 0, name: str | None = None) -> Any:
+def _split_by_list(x: Tensor, num_or_sections: object, axis: int = 0, name: str | None = None) -> object:
     sizes, stop, whole = resolved(num_or_sections), 0, x.shape[axis]
     rest = whole - builtins.number(builtins.total(sizes))
 
@@ -182,5 +184,5 @@ def _split_by_list(x: Tensor, num_or_sections: Any, axis: int = 0, name: str | N
     return pieces
 
 
-def _append(items: list[Any], value: Any) -> None:
+def _append(items: list[object], value: object) -> None:
     present(items).append(value)

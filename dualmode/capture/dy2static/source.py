@@ -11,14 +11,13 @@ import linecache
 import re
 import types
 from collections.abc import Iterator
-from typing import Any
 
 from dualmode.capture.dy2static.rewriting import can_rewrite, rewrite
 from dualmode.capture.dy2static.syntax import PREFIX, RUNTIME, parsed
 from dualmode.foundation.caches import BoundedCache
 
 _NAME = PREFIX + "function"
-_codes: BoundedCache[Any, tuple[types.CodeType | None]] = BoundedCache(4096)
+_codes: BoundedCache[tuple[types.CodeType, str], tuple[types.CodeType | None]] = BoundedCache(4096)
 
 
 def rewritten(function: types.FunctionType, runtime: types.ModuleType) -> types.FunctionType:
@@ -37,14 +36,14 @@ def rewritten(function: types.FunctionType, runtime: types.ModuleType) -> types.
 
 
 @functools.lru_cache(16)
-def _definitions(source: str) -> list[Any]:
+def _definitions(source: str) -> list[ast.FunctionDef | ast.Lambda]:
     try:
         return [node for node in ast.walk(ast.parse(source)) if isinstance(node, (ast.FunctionDef, ast.Lambda))]
     except (SyntaxError, ValueError):
         return []
 
 
-def _convert(code: types.CodeType, namespace: dict[str, Any]) -> types.CodeType | None:
+def _convert(code: types.CodeType, namespace: dict[str, object]) -> types.CodeType | None:
     for node in _definitions("".join(linecache.getlines(code.co_filename, namespace))):
         first_line = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
         if first_line != code.co_firstlineno or getattr(node, "name", "<lambda>") != code.co_name:
@@ -60,7 +59,7 @@ def _convert(code: types.CodeType, namespace: dict[str, Any]) -> types.CodeType 
     return None
 
 
-def _bare_definition(node: Any) -> ast.FunctionDef:
+def _bare_definition(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
     """A copy without decorators, defaults and annotations, which were evaluated when the function was defined."""
     node, definition = copy.deepcopy(node), parsed(f"def {_NAME}(): return None", node)
     if isinstance(node, ast.Lambda):

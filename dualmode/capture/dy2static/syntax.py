@@ -49,7 +49,7 @@ def parsed(source: str, at: Any) -> Any:
     return statement
 
 
-def runtime_call(name: str, at: Any, *arguments: ast.expr) -> ast.Call:
+def runtime_call(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
     call = parsed(f"{RUNTIME}.{name}()", at).value
     call.args = list(arguments)
     return call

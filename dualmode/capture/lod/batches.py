@@ -13,6 +13,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.frame import Frame
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Number
 from dualmode.ir.graph import Aval
 from dualmode.nn.layer.rnn import stack_steps
 from dualmode.ops import embedding, framework_ops, ragged
@@ -63,7 +64,7 @@ class Batch(NamedTuple):
         """Each step's number, as [sequences, steps]."""
         return T.cumsum(T.ones_like(self.valid(), "int64"), 1) - 1
 
-    def filled(self, value: Any) -> Tensor:
+    def filled(self, value: Tensor | Number) -> Tensor:
         return T.where(spread(self.valid(), self.values), self.values, value)
 
     def at(self, positions: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import Batch
@@ -69,7 +68,11 @@ def _sources(found: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
     return T.argmax(is_same.astype("int32"), 1)
 
 
-def _nms_of_regions(boxes: Tensor, scores: Tensor, counts: Tensor, limits: tuple[Any, ...]) -> tuple[Tensor, ...]:
+#: The settings of `proposals.multiclass_nms`, in its order.
+_Limits = tuple[float, int, int, float, bool, float, int]
+
+
+def _nms_of_regions(boxes: Tensor, scores: Tensor, counts: Tensor, limits: _Limits) -> tuple[Tensor, ...]:
     """For regions with a box of their own for each class: [regions, classes, 4] and [regions, classes]."""
     counts, classes = counts.astype("int64"), scores.shape[1]
     steps = T.clip(counts.max(), min=1)
@@ -86,7 +89,7 @@ def _nms_of_regions(boxes: Tensor, scores: Tensor, counts: Tensor, limits: tuple
 
 
 def detections(
-    boxes: Tensor, scores: Tensor, counts: Tensor | None, limits: tuple[Any, ...], with_index: bool
+    boxes: Tensor, scores: Tensor, counts: Tensor | None, limits: _Limits, with_index: bool
 ) -> tuple[Tensor, Tensor | None, Tensor]:
     """`multiclass_nms` of images or of regions: the rows, if asked their positions, and each image's count."""
     index = None

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from dualmode import tensor as T
 from dualmode.capture.lod.batches import Batch, scan, size_of
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import Nest
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import choose_rows, swap_batch_and_time
 
@@ -25,7 +25,7 @@ def _recur(
     batch = Batch.of(input, caller)
     states = [T.zeros([size_of(batch.lengths), width], input.dtype) if each is None else each for each, width in first]
 
-    def step(item: Sequence[Tensor], states: list[Tensor]) -> tuple[Any, Any]:
+    def step(item: Sequence[Tensor], states: list[Tensor]) -> tuple[Nest[Tensor], list[Tensor]]:
         new = choose_rows(item[1], update(item[0], *states), states)
         return new, new
 

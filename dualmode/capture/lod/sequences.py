@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, number_attr
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
+from dualmode.foundation.annotations import Ints, Number
 from dualmode.nn import functional as F
 from dualmode.ops import framework_ops, ragged
 
@@ -144,7 +144,7 @@ def sequence_scatter(input: Tensor, index: Tensor, updates: Tensor, name: str | 
     )
 
 
-def _windows(batch: Batch, start: int, count: int, fill: Any) -> list[Tensor]:
+def _windows(batch: Batch, start: int, count: int, fill: Tensor | Number) -> list[Tensor]:
     """For each offset from `start` on, the step that far ahead, or `fill` where that is outside the sequence."""
     positions, ends = batch.positions(), batch.lengths.unsqueeze(1)
     shifted = [positions + offset for offset in range(start, start + count)]
@@ -196,11 +196,11 @@ def lod_append(x: Tensor, level: Tensor | Sequence[int]) -> Tensor:
 
 def im2sequence(
     input: Tensor,
-    filter_size: Any = 1,
-    stride: Any = 1,
-    padding: Any = 0,
+    filter_size: Ints = 1,
+    stride: Ints = 1,
+    padding: Ints = 0,
     input_image_size: Tensor | None = None,
-    out_stride: Any = 1,
+    out_stride: Ints = 1,
     name: str | None = None,
 ) -> Tensor:
     """Each image as a sequence of its windows, row by row. Four paddings are top, left, bottom, right."""

@@ -19,20 +19,35 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from dualmode.formats.export.values import Dim, Pair, Shape, Value, broadcast_shape, building, constant, elementwise
+from dualmode.formats.export.values import (
+    Dim,
+    Dims,
+    Margins,
+    Operand,
+    Pair,
+    Shape,
+    Value,
+    broadcast_shape,
+    building,
+    constant,
+    elementwise,
+)
 from dualmode.foundation.sizes import object_array
 
 #: As a slice's stop. Paddle's attributes hold 32 bits.
 END = 2**31 - 1
 
 
-def basic(kind: str, inputs: Sequence[Value], shape: Iterable[Any], dtype: Any = None, **attrs: Any) -> Value:
+def basic(
+    kind: str, inputs: Sequence[Value], shape: Iterable[object], dtype: DTypeLike | None = None, **attrs: object
+) -> Value:
     fixed: Shape = tuple(each if type(each) is int else None for each in shape)
     return building.get().basic(kind, inputs, fixed, inputs[0].dtype if dtype is None else dtype, **attrs)
 
 
-def as_value(number: Any, dtype: Any = np.int64) -> Value:
+def as_value(number: Operand | Sequence[float], dtype: DTypeLike = np.int64) -> Value:
     return cast(number, dtype) if isinstance(number, Value) else constant(number, dtype)
 
 
@@ -74,13 +89,13 @@ def pack(dims: Sequence[Dim]) -> Value:
     return vector
 
 
-def cast(x: Value, dtype: Any) -> Value:
+def cast(x: Value, dtype: DTypeLike) -> Value:
     if x.dtype == dtype:
         return x
     return constant(x.known, dtype) if x.known is not None else basic("Cast", [x], x.shape, dtype)
 
 
-def equal(x: Any, y: Any) -> Any:
+def equal(x: Operand, y: Operand) -> Any:
     """Like the next two, this gives a Python value for two of them."""
     return elementwise("Equal", x, y) if isinstance(x, Value) or isinstance(y, Value) else x == y
 
@@ -93,11 +108,11 @@ def minimum(x: Any, y: Any) -> Any:
     return elementwise("Min", x, y) if isinstance(x, Value) or isinstance(y, Value) else min(x, y)
 
 
-def clamp(x: Any, low: Any, high: Any) -> Any:
+def clamp(x: Operand, low: Operand, high: Operand) -> Any:
     return minimum(maximum(x, low), high)
 
 
-def where(condition: Value | bool, x: Any, y: Any, dtype: Any = np.int64) -> Any:
+def where(condition: Value | bool, x: Operand, y: Operand, dtype: DTypeLike = np.int64) -> Any:
     """`dtype` is for when both choices are numbers."""
     if not isinstance(condition, Value):
         return x if condition else y
@@ -135,7 +150,7 @@ def expand(x: Value, dims: Sequence[Dim]) -> Value:
     return basic("Expand", [x, pack(dims)], dims)
 
 
-def full(dims: Sequence[Dim], number: Any, dtype: Any) -> Value:
+def full(dims: Sequence[Dim], number: Operand, dtype: DTypeLike) -> Value:
     return expand(as_value(number, dtype), dims)
 
 
@@ -225,7 +240,7 @@ def span(x: Value, axis: int, start: Dim, length: Dim) -> Value:
     return part
 
 
-def pad(x: Value, amounts: Sequence[tuple[Dim, Dim]], number: Any = 0) -> Value:
+def pad(x: Value, amounts: Sequence[tuple[Dim, Dim]], number: Operand = 0) -> Value:
     """`(before, after)` for every axis. A negative amount crops."""
     grown = [(maximum(before, 0), maximum(after, 0)) for before, after in amounts]
     if any(pair != (0, 0) for pair in grown):
@@ -240,7 +255,7 @@ def pad(x: Value, amounts: Sequence[tuple[Dim, Dim]], number: Any = 0) -> Value:
     return sliced(x, {at: (a, END if b == 0 else size(x, at) + b, 1) for at, (a, b) in enumerate(cuts)})
 
 
-def arange(count: Dim, dtype: Any = np.int64) -> Value:
+def arange(count: Dim, dtype: DTypeLike = np.int64) -> Value:
     count = max(count, 0) if isinstance(count, int) else count
     return cast(basic("Range", [as_value(count)], [count]), dtype)
 
@@ -315,14 +330,30 @@ def softmax(x: Value, axis: int, in_logs: bool = False) -> Value:
     return basic("LogSoftmax" if in_logs else "Softmax", [x], x.shape, axis=axis % x.ndim)
 
 
-def conv(x: Value, weight: Value, *bias: Value, strides: Any, pads: Any, dilations: Any, groups: int) -> Value:
+def conv(
+    x: Value,
+    weight: Value,
+    *bias: Value,
+    strides: Sequence[int],
+    pads: Margins,
+    dilations: Sequence[int],
+    groups: int,
+) -> Value:
     """Here and in `pool`, channels come first, and `pads` has a `(before, after)` of fixed, positive numbers."""
     reaches = [(width - 1) * step + 1 for width, step in zip(sizes(weight)[2:], dilations, strict=True)]
     shape = [x.shape[0], weight.shape[0], *_places(x, reaches, strides, pads)]
     return basic("Conv", [x, weight, *bias], shape, strides=strides, pads=pads, dilations=dilations, groups=groups)
 
 
-def conv_transpose(x: Value, weight: Value, *, strides: Any, pads: Any, dilations: Any, groups: int) -> Value:
+def conv_transpose(
+    x: Value,
+    weight: Value,
+    *,
+    strides: Sequence[int],
+    pads: Margins,
+    dilations: Sequence[int],
+    groups: int,
+) -> Value:
     """`pads` are cut off the result. The weight is `[in, out / groups, *window]`."""
     axes = zip(x.shape[2:], sizes(weight)[2:], strides, dilations, pads, strict=True)
     space = [n and (n - 1) * stride + (width - 1) * step + 1 - sum(cut) for n, width, stride, step, cut in axes]
@@ -330,12 +361,12 @@ def conv_transpose(x: Value, weight: Value, *, strides: Any, pads: Any, dilation
     return basic("ConvTranspose", [x, weight], shape, strides=strides, pads=pads, dilations=dilations, groups=groups)
 
 
-def pool(kind: str, x: Value, window: Any, strides: Any, pads: Any) -> Value:
+def pool(kind: str, x: Value, window: Dims, strides: Sequence[int], pads: Margins) -> Value:
     """`kind` is "Max" or "Average". Padding never counts, and is less than the window."""
     shape = [*x.shape[:2], *_places(x, window, strides, pads)]
     return basic(f"{kind}Pool", [x], shape, window=window, strides=strides, pads=pads)
 
 
-def _places(x: Value, window: Any, strides: Any, pads: Any) -> list[Any]:
+def _places(x: Value, window: Dims, strides: Sequence[int], pads: Margins) -> list[Dim | None]:
     axes = zip(x.shape[2:], window, strides, pads, strict=True)
     return [n and (n + sum(pad) - width) // stride + 1 for n, width, stride, pad in axes]

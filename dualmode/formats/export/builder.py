@@ -5,8 +5,10 @@ from __future__ import annotations
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar
+
+from numpy.typing import DTypeLike
 
 from dualmode.formats.export.folding import folded
 from dualmode.formats.export.rules.table import Table
@@ -21,7 +23,7 @@ class Scope:
     #: Conditions without which the model must fail, each with what it means if it does.
     guards: list[tuple[Value, str]] = dataclasses.field(default_factory=list)
     #: Values that need computing only once, such as sizes.
-    memo: dict[Any, Value] = dataclasses.field(default_factory=dict)
+    memo: dict[Hashable, Value] = dataclasses.field(default_factory=dict)
 
 
 class Builder(abc.ABC):
@@ -50,7 +52,7 @@ class Builder(abc.ABC):
     def write_loop(self, condition: Value, carried: list[Value], body: Block, results: list[Value]) -> list[Value]:
         """`body` maps the carried values to the next condition, and then the next carried values."""
 
-    def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: Any, **attrs: Any) -> Value:
+    def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: DTypeLike, **attrs: object) -> Value:
         if (array := folded(kind, inputs, shape, attrs)) is not None:
             return constant(array, dtype)
         return self.write(kind, inputs, Value(shape, dtype), attrs)
@@ -62,7 +64,7 @@ class Builder(abc.ABC):
             each.maker = step
         self.scopes[-1].block.steps.append(step)
 
-    def once(self, key: Any, make: Callable[[], Value]) -> Value:
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         found = next((scope.memo[key] for scope in self.scopes if key in scope.memo), None)
         return self.scopes[-1].memo.setdefault(key, make()) if found is None else found
 

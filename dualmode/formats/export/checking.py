@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from dualmode.core.spec import InputSpec
 from dualmode.formats.export.walk import refusal, run_op
 from dualmode.foundation.errors import ExportError
 from dualmode.foundation.sites import warn_at_user_line
-from dualmode.ir.graph import Graph, Literal, Node, Var, as_attr, map_attrs
+from dualmode.ir.graph import Atom, Graph, Literal, Node, Var, as_attr, map_attrs
 from dualmode.ir.inlining import inlined
 
 Arrays = Sequence[np.ndarray]
@@ -98,7 +97,7 @@ def _compare(
         raise ExportError(f"{opening} gives {difference}, though each of its ops alone is right.")
 
 
-def _every_value(function: Function, export: Callable[[Function], Runner], arrays: Arrays) -> dict[Any, np.ndarray]:
+def _every_value(function: Function, export: Callable[[Function], Runner], arrays: Arrays) -> dict[Atom, np.ndarray]:
     """By Var, as the other runtime computes it."""
     graph = function.graph
     inner = [var for node in graph.nodes for var in node.outputs if var.aval.dtype.kind not in "cV"]
@@ -107,7 +106,7 @@ def _every_value(function: Function, export: Callable[[Function], Runner], array
     return dict(zip((*graph.inputs, *inner), (*given, *found), strict=True))
 
 
-def _differs(node: Node, values: dict[Any, np.ndarray]) -> str | None:
+def _differs(node: Node, values: dict[Atom, np.ndarray]) -> str | None:
     with contextlib.suppress(KeyError):
         inputs = [atom.array if isinstance(atom, Literal) else values[atom] for atom in node.inputs]
         attrs = map_attrs(lambda leaf: as_attr(values[leaf]) if isinstance(leaf, Var) else leaf, node.attrs)
@@ -116,7 +115,7 @@ def _differs(node: Node, values: dict[Any, np.ndarray]) -> str | None:
     return None
 
 
-def _can_amplify(graph: Graph, values: dict[Any, np.ndarray], expected: Arrays) -> bool:
+def _can_amplify(graph: Graph, values: dict[Atom, np.ndarray], expected: Arrays) -> bool:
     """Whether the results differ op by op as well, or some op makes a choice by comparing floats."""
     apart = [atom.array if isinstance(atom, Literal) else values[atom] for atom in graph.outputs[: len(expected)]]
     return _difference(list(expected), apart) is not None or any(

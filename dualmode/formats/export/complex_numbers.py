@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -70,7 +69,7 @@ def _equal(x: Value, y: Value) -> Value:
     return ops.equal(parts(x)[0], parts(y)[0]) & ops.equal(parts(x)[1], parts(y)[1])
 
 
-def converted(x: Value, dtype: np.dtype[Any]) -> Value:
+def converted(x: Value, dtype: np.dtype) -> Value:
     if dtype.kind == "c":
         return Pair(*(ops.cast(each, np.finfo(dtype).dtype) for each in parts(x)))
     return ops.cast(_magnitude(x) if dtype.kind == "b" else parts(x)[0], dtype)

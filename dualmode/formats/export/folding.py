@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ def _divide(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return x / y if x.dtype.kind in "fV" else (x - np.fmod(x, y)) // y
 
 
-def _slice(x: np.ndarray, starts: np.ndarray, stops: np.ndarray, *, axes: Any, steps: Any) -> np.ndarray:
+def _slice(
+    x: np.ndarray, starts: np.ndarray, stops: np.ndarray, *, axes: Sequence[int], steps: Sequence[int]
+) -> np.ndarray:
     index = [slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts.tolist(), stops.tolist(), steps, strict=True):
         index[axis] = slice(*bounds)
@@ -60,7 +62,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def folded(kind: str, inputs: Sequence[Value], shape: Shape, attrs: dict[str, Any]) -> np.ndarray | None:
+def folded(kind: str, inputs: Sequence[Value], shape: Shape, attrs: Mapping[str, object]) -> np.ndarray | None:
     if kind not in _FOLDS or any(each.known is None for each in inputs):
         return None
     shapes: list[Any] = [shape, *(each.shape for each in inputs)]

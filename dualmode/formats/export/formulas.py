@@ -11,7 +11,7 @@ import numpy as np
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.basics import equal, where
-from dualmode.formats.export.values import Value, elementwise
+from dualmode.formats.export.values import Operand, Value, elementwise
 
 exp, log, sqrt, floor, sin, cos, isnan, isinf = (
     functools.partial(elementwise, kind) for kind in ("Exp", "Log", "Sqrt", "Floor", "Sin", "Cos", "IsNaN", "IsInf")
@@ -20,11 +20,11 @@ exp, log, sqrt, floor, sin, cos, isnan, isinf = (
 _FAR = 10
 
 
-def lowest(dtype: np.dtype[Any]) -> Any:
+def lowest(dtype: np.dtype) -> Operand:
     return False if dtype.kind == "b" else np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
 
 
-def highest(dtype: np.dtype[Any]) -> Any:
+def highest(dtype: np.dtype) -> Operand:
     return True if dtype.kind == "b" else np.iinfo(dtype).max if dtype.kind in "iu" else np.inf
 
 

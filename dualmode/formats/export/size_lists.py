@@ -39,7 +39,7 @@ def as_attr(value: Value) -> Any:
     return tuple(as_attr(ops.gather(value, at, 0)) for at in range(value.shape[0]))
 
 
-def _value(items: np.ndarray, dtype: np.dtype[Any]) -> Value:
+def _value(items: np.ndarray, dtype: np.dtype) -> Value:
     dims = [each if isinstance(each, Value) else int(each) for each in items.ravel()]
     if not any(isinstance(each, Value) for each in dims):
         return constant(np.array(dims).reshape(items.shape), dtype)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextvars
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 if TYPE_CHECKING:
     from dualmode.formats.export.builder import Builder
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 Shape = tuple[int | None, ...]
 #: A size or a position: a number, or a 0-d int64 Value.
 Dim: TypeAlias = "int | Value"
+Dims: TypeAlias = "Sequence[Dim]"
+#: What goes before and after, on each axis.
+Margins: TypeAlias = "Sequence[tuple[Dim, Dim]]"
+#: A Value, or numbers that become a constant beside one.
+Operand: TypeAlias = "Value | float | np.generic | np.ndarray"
 
 building: contextvars.ContextVar[Builder] = contextvars.ContextVar("building")
 
@@ -30,7 +36,9 @@ class Value:
     __slots__ = ("dtype", "items", "known", "maker", "name", "shape")
     __array_ufunc__ = None  # so that `np.int64(2) * value` comes to us
 
-    def __init__(self, shape: Any, dtype: Any, name: str = "", known: np.ndarray | None = None) -> None:
+    def __init__(
+        self, shape: Iterable[object], dtype: DTypeLike, name: str = "", known: np.ndarray | None = None
+    ) -> None:
         self.shape: Shape = tuple(size if type(size) is int else None for size in shape)
         self.dtype, self.name = np.dtype(dtype), name
         #: The contents of a weight or a constant.
@@ -56,41 +64,41 @@ class Value:
     def __bool__(self) -> bool:
         return bool(self.__index__())
 
-    def __add__(self, other: Any) -> Value:
+    def __add__(self, other: Operand) -> Value:
         return self if self._is_neutral(other, 0) else elementwise("Add", self, other)
 
-    def __sub__(self, other: Any) -> Value:
+    def __sub__(self, other: Operand) -> Value:
         return self if self._is_neutral(other, 0) else elementwise("Sub", self, other)
 
-    def __mul__(self, other: Any) -> Value:
+    def __mul__(self, other: Operand) -> Value:
         return self if self._is_neutral(other, 1) else elementwise("Mul", self, other)
 
-    def __truediv__(self, other: Any) -> Value:
+    def __truediv__(self, other: Operand) -> Value:
         return self if self._is_neutral(other, 1) else elementwise("Div", self, other)
 
-    def __floordiv__(self, other: Any) -> Value:
+    def __floordiv__(self, other: Operand) -> Value:
         return self if self._is_neutral(other, 1) else (self - self % other) / other
 
-    def __mod__(self, other: Any) -> Value:
+    def __mod__(self, other: Operand) -> Value:
         return elementwise("Mod", self, other)
 
-    def __pow__(self, other: Any) -> Value:
+    def __pow__(self, other: Operand) -> Value:
         if type(other) is int and 1 <= other <= 3:
             return self if other == 1 else self * self ** (other - 1)
         return elementwise("Pow", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: Any) -> Value:
+    def __rsub__(self, other: Operand) -> Value:
         return elementwise("Sub", other, self)
 
-    def __rtruediv__(self, other: Any) -> Value:
+    def __rtruediv__(self, other: Operand) -> Value:
         return elementwise("Div", other, self)
 
-    def __rmod__(self, other: Any) -> Value:
+    def __rmod__(self, other: Operand) -> Value:
         return elementwise("Mod", other, self)
 
-    def __rfloordiv__(self, other: Any) -> Value:
+    def __rfloordiv__(self, other: Operand) -> Value:
         return (other - other % self) / self
 
     def __neg__(self) -> Value:
@@ -99,25 +107,25 @@ class Value:
     def __abs__(self) -> Value:
         return elementwise("Abs", self)
 
-    def __lt__(self, other: Any) -> Value:
+    def __lt__(self, other: Operand) -> Value:
         return elementwise("Less", self, other)
 
-    def __le__(self, other: Any) -> Value:
+    def __le__(self, other: Operand) -> Value:
         return elementwise("LessOrEqual", self, other)
 
-    def __gt__(self, other: Any) -> Value:
+    def __gt__(self, other: Operand) -> Value:
         return elementwise("Less", other, self)
 
-    def __ge__(self, other: Any) -> Value:
+    def __ge__(self, other: Operand) -> Value:
         return elementwise("LessOrEqual", other, self)
 
-    def __and__(self, other: Any) -> Value:
+    def __and__(self, other: Operand) -> Value:
         return elementwise("And" if self.dtype == bool else "BitwiseAnd", self, other)
 
-    def __or__(self, other: Any) -> Value:
+    def __or__(self, other: Operand) -> Value:
         return elementwise("Or" if self.dtype == bool else "BitwiseOr", self, other)
 
-    def __xor__(self, other: Any) -> Value:
+    def __xor__(self, other: Operand) -> Value:
         return elementwise("Xor" if self.dtype == bool else "BitwiseXor", self, other)
 
     __rand__, __ror__ = __and__, __or__
@@ -126,7 +134,7 @@ class Value:
         return elementwise("Not", self) if self.dtype == bool else np.array(-1).astype(self.dtype) - self
 
     @staticmethod
-    def _is_neutral(other: Any, neutral: int) -> bool:
+    def _is_neutral(other: object, neutral: int) -> bool:
         return isinstance(other, (int, float)) and other == neutral
 
 
@@ -182,7 +190,7 @@ class Block:
         return wanted
 
 
-def constant(contents: Any, dtype: Any = None) -> Value:
+def constant(contents: object, dtype: DTypeLike | None = None) -> Value:
     with np.errstate(over="ignore"):
         array = np.asarray(contents) if dtype is None else np.asarray(contents).astype(dtype, copy=False)
     return Value(array.shape, array.dtype, known=array)
@@ -199,7 +207,7 @@ def broadcast_shape(*shapes: Shape) -> Shape:
 _PREDICATES = frozenset(("Equal", "Less", "LessOrEqual", "IsNaN", "IsInf"))
 
 
-def elementwise(kind: str, *operands: Any) -> Value:
+def elementwise(kind: str, *operands: Operand) -> Value:
     """A basic op that broadcasts. Numbers take the dtype of the other operands."""
     dtype = next(each.dtype for each in operands if isinstance(each, Value))
     inputs = [each if isinstance(each, Value) else constant(each, dtype) for each in operands]

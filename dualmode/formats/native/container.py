@@ -29,7 +29,7 @@ def digest(arrays: Mapping[str, np.ndarray]) -> str:
     return total.hexdigest()
 
 
-def pack(document: Any, arrays: Mapping[str, np.ndarray]) -> bytes:
+def pack(document: object, arrays: Mapping[str, np.ndarray]) -> bytes:
     import safetensors.numpy
 
     stored, views = {}, {}

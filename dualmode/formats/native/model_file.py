@@ -115,7 +115,7 @@ def _encode(model: SavedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             tensors.append(_describe(tensor, array_key, is_named=key is not None))
         return numbers[id(tensor)]
 
-    def encode_variant(variant: Variant) -> dict[str, Any]:
+    def encode_variant(variant: Variant) -> dict[str, object]:
         function = variant.function
         return {
             "graph": encode_graph(function.graph, arrays),
@@ -138,7 +138,7 @@ def _encode(model: SavedModel) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return document, arrays
 
 
-def _describe(tensor: Tensor, array_key: str, is_named: bool) -> dict[str, Any]:
+def _describe(tensor: Tensor, array_key: str, is_named: bool) -> dict[str, object]:
     entry = {
         "array": array_key,
         "name": tensor.name if is_named else array_key,
@@ -193,7 +193,7 @@ def _rebuild(entry: Any, array: np.ndarray) -> Tensor:
     return tensor
 
 
-def encode_nest(nest: Any) -> Any:
+def encode_nest(nest: object) -> object:
     if isinstance(nest, Slot):
         return {nest.kind: nest.index}
     if isinstance(nest, dict):

@@ -102,11 +102,11 @@ def need_opset(least: int) -> None:
     prefer_opset(least)
 
 
-def node(kind: str, inputs: Sequence[Value | None], result: Value, **attrs: Any) -> Value:
+def node(kind: str, inputs: Sequence[Value | None], result: Value, **attrs: object) -> Value:
     return nodes(kind, inputs, [result], **attrs)[0]
 
 
-def nodes(kind: str, inputs: Sequence[Value | None], results: Sequence[Value], **attrs: Any) -> list[Value]:
+def nodes(kind: str, inputs: Sequence[Value | None], results: Sequence[Value], **attrs: object) -> list[Value]:
     """One of ONNX's ops, in a wider dtype if it lacks that of its operands."""
     first = int(kind == "Where")
     dtype = next(each.dtype for each in inputs[first:] if each is not None)
@@ -200,14 +200,14 @@ def _reshape(kind: str, result: Value, x: Value, shape: Value) -> Value:
 
 
 @_spells("Squeeze", "Unsqueeze")
-def _with_axes(kind: str, result: Value, x: Value, *, axes: Any, since: int = 13, **attrs: Any) -> Value:
+def _with_axes(kind: str, result: Value, x: Value, *, axes: Sequence[int], since: int = 13, **attrs: object) -> Value:
     if opset() >= since:
         return node(kind, [x, integers(axes)], result, **attrs)
     return node(kind, [x], result, axes=axes, **attrs)
 
 
 @_spells("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
-def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) -> Value:
+def _reduce(kind: str, result: Value, x: Value, *, axes: Sequence[int], keepdims: bool) -> Value:
     if kind == "ReduceMean" and keepdims and x.ndim > 2 and axes == tuple(range(2, x.ndim)) and x.dtype == np.float32:
         return node("GlobalAveragePool", [x], result)
     found = _with_axes(kind, result, x, axes=axes, since=13 if kind == "ReduceSum" else 18, keepdims=int(keepdims))
@@ -223,13 +223,15 @@ def _position(kind: str, result: Value, x: Value, *, axis: int) -> Value:
 
 
 @_spells("Flip")
-def _flip(kind: str, result: Value, x: Value, *, axes: Any) -> Value:
+def _flip(kind: str, result: Value, x: Value, *, axes: Sequence[int]) -> Value:
     starts, stops = integers([-1] * len(axes)), integers([-ops.END] * len(axes))
     return node("Slice", [x, starts, stops, integers(axes), starts], result)
 
 
 @_spells("Slice")
-def _slice(kind: str, result: Value, x: Value, starts: Value, stops: Value, *, axes: Any, steps: Any) -> Value:
+def _slice(
+    kind: str, result: Value, x: Value, starts: Value, stops: Value, *, axes: Sequence[int], steps: Sequence[int]
+) -> Value:
     return node(kind, [x, starts, stops, integers(axes), integers(steps)], result)
 
 
@@ -272,12 +274,20 @@ def _softmax(kind: str, result: Value, x: Value, *, axis: int) -> Value:
     return ops.move_axes(ops.softmax(ops.move_axes(x, [axis], [-1]), -1, kind == "LogSoftmax"), [-1], [axis])
 
 
-def _flat_pads(pads: Any) -> list[int]:
+def _flat_pads(pads: Sequence[tuple[int, int]]) -> list[int]:
     return [each for side in zip(*pads, strict=True) for each in side]
 
 
 @_spells("Conv", "ConvTranspose")
-def _conv(kind: str, result: Value, *operands: Value, strides: Any, pads: Any, dilations: Any, groups: int) -> Value:
+def _conv(
+    kind: str,
+    result: Value,
+    *operands: Value,
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+    dilations: Sequence[int],
+    groups: int,
+) -> Value:
     window = operands[1].shape[2:]
     settings = {
         "kernel_shape": None if None in window else window,
@@ -289,5 +299,13 @@ def _conv(kind: str, result: Value, *operands: Value, strides: Any, pads: Any, d
 
 
 @_spells("MaxPool", "AveragePool")
-def _pool(kind: str, result: Value, x: Value, *, window: Any, strides: Any, pads: Any) -> Value:
+def _pool(
+    kind: str,
+    result: Value,
+    x: Value,
+    *,
+    window: Sequence[int],
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+) -> Value:
     return node(kind, [x], result, kernel_shape=window, strides=strides, pads=_flat_pads(pads))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
         self.uses: collections.Counter[str] = collections.Counter()
-        self.small: dict[Any, str] = {}
+        self.small: dict[Hashable, str] = {}
         self.initializers: list[onnx.TensorProto] = []
         self.weights: dict[str, np.ndarray] = {}
 

@@ -11,13 +11,13 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control
 from dualmode.formats.export.rules import elementwise, layers, resizing, shaping
 from dualmode.formats.export.rules.windows import with_channels_first
-from dualmode.formats.export.values import Unwritable, Value, constant
+from dualmode.formats.export.values import Dim, Dims, Margins, Unwritable, Value, constant
 from dualmode.formats.onnx.builder import OnnxBuilder, integers, node, nodes, opset, prefer_opset
 
 writes = OnnxBuilder.rules.writes
 
 
-def only_if(condition: Any) -> None:
+def only_if(condition: object) -> None:
     if not condition:
         raise Unwritable("ONNX's own op means something else")
 
@@ -90,7 +90,7 @@ def _einsum(*operands: Value, equation: str) -> Value:
 
 
 @writes("tile")
-def _tile(x: Value, *, times: Any) -> Value:
+def _tile(x: Value, *, times: tuple[Dim, ...]) -> Value:
     x = ops.unsqueeze(x, range(len(times) - x.ndim))
     times = (1,) * (x.ndim - len(times)) + times
     only_if(times and x.dtype.itemsize >= 4)
@@ -101,7 +101,7 @@ def _tile(x: Value, *, times: Any) -> Value:
 
 
 @writes("split")
-def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
+def _split(x: Value, *, sections: Dim | tuple[Dim, ...], axis: int) -> list[Value]:
     axis = operator.index(axis) % x.ndim
     lengths = list(map(operator.index, shaping.piece_sizes(operator.index(ops.size(x, axis)), sections)))
     pieces = [Value((*x.shape[:axis], each, *x.shape[axis + 1 :]), x.dtype) for each in lengths]
@@ -111,7 +111,7 @@ def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
 
 
 @writes("pad")
-def _pad(x: Value, value: Value, *, amounts: Any, mode: str) -> Value:
+def _pad(x: Value, value: Value, *, amounts: Margins, mode: str) -> Value:
     widths = [operator.index(each) for side in zip(*amounts, strict=True) for each in side]
     only_if(mode in ("reflect", "replicate") and min(widths) >= 0)
     shape = [size and size + sum(pair) for size, pair in zip(x.shape, amounts, strict=True)]
@@ -119,7 +119,9 @@ def _pad(x: Value, value: Value, *, amounts: Any, mode: str) -> Value:
 
 
 @writes("batch_norm")
-def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool) -> Any:
+def _batch_norm(
+    x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool
+) -> Value | tuple[Value, ...]:
     only_if(not training and all(each.dtype == x.dtype for each in state))
 
     def normalized(x: Value) -> Value:
@@ -129,7 +131,7 @@ def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilo
 
 
 @writes("layer_norm")
-def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Any, epsilon: float, centered: bool) -> Value:
+def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Dims, epsilon: float, centered: bool) -> Value:
     prefer_opset(17)
     only_if(centered and x.dtype != np.float64 and all(each.dtype == x.dtype for each in affine))
     parts = [ops.reshape(each, shape) for each in affine]

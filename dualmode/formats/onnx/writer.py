@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from dualmode.core.function import Function
@@ -59,7 +60,11 @@ def _contents(model: Model, name: str) -> dict[str, Any]:
 
 
 def write(
-    function: Function, file: Path, opset: int | None = None, check: bool = True, examples: Sequence[Any] | None = None
+    function: Function,
+    file: Path,
+    opset: int | None = None,
+    check: bool = True,
+    examples: Sequence[np.ndarray] | None = None,
 ) -> None:
     """`examples` has an array for each argument, on which the file is checked too."""
     contents = _contents(encode(function, opset), file.name)

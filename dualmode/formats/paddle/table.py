@@ -73,9 +73,9 @@ class Translation:
                 yield f"{name}={value!r:.60}"
 
     def call(
-        self, op: Operation, variables: Mapping[str, Any], training: bool, release: Release, read: Container[str]
+        self, op: Operation, variables: Mapping[str, object], training: bool, release: Release, read: Container[str]
     ) -> Any:
-        def resolve(value: Any) -> Any:
+        def resolve(value: object) -> object:
             if type(value) is list:
                 return [resolve(item) for item in value]
             return variables[value.name] if isinstance(value, Reference) else value

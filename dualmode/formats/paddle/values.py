@@ -31,17 +31,17 @@ def as_tensor(value: Any) -> Any:
     return state.mode.constant(value) if isinstance(value, np.ndarray) else value
 
 
-def as_tensors(value: Any) -> list[Tensor]:
+def as_tensors(value: object) -> list[Tensor]:
     return [as_tensor(item) for item in (value if isinstance(value, list) else [value])]
 
 
-def as_number(value: Any) -> Any:
+def as_number(value: object) -> Any:
     if isinstance(value, Tensor):
         return value.reshape([]) if aval_of(value).ndim else value
     return value.item() if isinstance(value, np.ndarray) else value
 
 
-def as_numbers(value: Any) -> list[Any]:
+def as_numbers(value: object) -> list[Any]:
     if isinstance(value, list):
         return [number for item in value for number in as_numbers(item)]
     if isinstance(value, Tensor):
@@ -51,7 +51,7 @@ def as_numbers(value: Any) -> list[Any]:
     return value.ravel().tolist() if isinstance(value, np.ndarray) else [value]
 
 
-def as_fixed(value: Any) -> Any:
+def as_fixed(value: object) -> Any:
     if not isinstance(value, Tensor):
         return as_number(value)
     assert isinstance(state.mode, Frame)

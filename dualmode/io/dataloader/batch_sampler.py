@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from dualmode.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampl
 
 __all__ = ["BatchSampler", "DistributedBatchSampler"]
 
+_Item = TypeVar("_Item")
 
-def in_batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
+
+def in_batches(items: Iterable[_Item], size: int, drop_last: bool) -> Iterator[list[_Item]]:
     remaining = iter(items)
     while len(batch := list(itertools.islice(remaining, size))) == size:
         yield batch
@@ -42,7 +44,7 @@ class BatchSampler(Sampler[list[int]]):
 
     def __init__(
         self,
-        dataset: Any = None,
+        dataset: Sized | None = None,
         sampler: Any = None,
         shuffle: bool = False,
         batch_size: int = 1,
@@ -55,7 +57,7 @@ class BatchSampler(Sampler[list[int]]):
         if isinstance(dataset, IterableDataset):
             raise TypeError("An IterableDataset has no indices to sample. Give the DataLoader a batch_size instead.")
         require_positive("batch_size", batch_size)
-        if sampler is None:
+        if dataset is not None:
             sampler = RandomSampler(dataset) if shuffle else SequenceSampler(dataset)
         self.sampler, self.shuffle, self.batch_size, self.drop_last = sampler, shuffle, batch_size, drop_last
 
@@ -87,7 +89,7 @@ class DistributedBatchSampler(BatchSampler):
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Sized,
         batch_size: int,
         num_replicas: int | None = None,
         rank: int | None = None,

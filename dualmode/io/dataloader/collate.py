@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from dualmode.tensor.creation import to_tensor
 __all__ = ["default_collate_fn", "default_convert_fn"]
 
 
-def _stacked(arrays: Sequence[Any]) -> np.ndarray:
+def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
     shapes = {np.shape(array) for array in arrays}
     if len(shapes) > 1:
         raise ValueError(
@@ -46,21 +46,21 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     )
 
 
-def default_convert_fn(batch: Any) -> Any:
+def default_convert_fn(batch: object) -> object:
     """Leave a sample as it is, apart from making its containers plain lists and dicts."""
     return _with_leaves(batch, lambda leaf: leaf)
 
 
-def as_tensors(batch: Any) -> Any:
+def as_tensors(batch: object) -> object:
     """The batch with a tensor for each array of numbers."""
     return _with_leaves(batch, _as_tensor)
 
 
-def _as_tensor(leaf: Any) -> Any:
+def _as_tensor(leaf: object) -> object:
     return to_tensor(leaf) if isinstance(leaf, np.ndarray) and leaf.dtype.kind not in "OUSMm" else leaf
 
 
-def _with_leaves(batch: Any, convert: Any) -> Any:
+def _with_leaves(batch: object, convert: Callable[[object], object]) -> object:
     if isinstance(batch, Mapping):
         return {key: _with_leaves(field, convert) for key, field in batch.items()}
     if isinstance(batch, (list, tuple)):

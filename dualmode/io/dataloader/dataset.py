@@ -8,7 +8,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,16 @@ __all__ = [
 ]
 
 Sample = TypeVar("Sample")
+_Given = TypeVar("_Given", covariant=True)
+_Member = TypeVar("_Member")
+
+
+class Indexed(Protocol[_Given]):
+    """Anything with a length and an index: a Dataset, a list, an array."""
+
+    def __getitem__(self, index: int, /) -> _Given: ...
+
+    def __len__(self) -> int: ...
 
 
 class Dataset(Generic[Sample]):
@@ -78,37 +88,37 @@ class IterableDataset(Dataset[Sample]):
     def __iter__(self) -> Iterator[Sample]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__.")
 
-    def __getitem__(self, idx: Any) -> Sample:
+    def __getitem__(self, idx: object) -> Sample:
         raise RuntimeError(f"{type(self).__name__} is an IterableDataset, which cannot be indexed. Iterate over it.")
 
     def __len__(self) -> int:
         raise Unsized(f"{type(self).__name__} is an IterableDataset, which has no length unless it defines __len__.")
 
 
-def _row(column: Any, index: Any) -> Any:
+def _row(column: Tensor | np.ndarray, index: int | slice) -> Tensor | np.ndarray:
     if isinstance(column, Tensor) and column.stop_gradient and isinstance(index, numbers.Integral):
         # On the host, so that a sample costs a copy and no op.
         return to_tensor(state.mode.read(column)[int(index)])
     return column[index]
 
 
-class TensorDataset(Dataset[tuple[Any, ...]]):
+class TensorDataset(Dataset[tuple[Tensor | np.ndarray, ...]]):
     """Sample `i` holds row `i` of each tensor."""
 
-    def __init__(self, tensors: Sequence[Any]) -> None:
+    def __init__(self, tensors: Sequence[Tensor | np.ndarray]) -> None:
         lengths = [tensor.shape[0] for tensor in tensors]
         if len(set(lengths)) != 1:
             raise ValueError(f"TensorDataset needs tensors with the same number of rows, but they have {lengths}.")
         self.tensors = tensors
 
-    def __getitem__(self, index: Any) -> tuple[Any, ...]:
+    def __getitem__(self, index: int | slice) -> tuple[Tensor | np.ndarray, ...]:
         return tuple(_row(tensor, index) for tensor in self.tensors)
 
     def __len__(self) -> int:
         return self.tensors[0].shape[0]
 
 
-def _members(owner: object, datasets: Iterable[Any], streams: bool) -> list[Any]:
+def _members(owner: object, datasets: Iterable[_Member], streams: bool) -> list[_Member]:
     members = list(datasets)
     if not members:
         raise ValueError(f"{type(owner).__name__} needs at least one dataset.")
@@ -117,16 +127,16 @@ def _members(owner: object, datasets: Iterable[Any], streams: bool) -> list[Any]
     return members
 
 
-class ComposeDataset(Dataset[tuple[Any, ...]]):
+class ComposeDataset(Dataset[tuple[object, ...]]):
     """Datasets side by side: sample `i` holds the fields of sample `i` of each."""
 
-    def __init__(self, datasets: Iterable[Any]) -> None:
+    def __init__(self, datasets: Iterable[Indexed[object]]) -> None:
         self.datasets = _members(self, datasets, streams=False)
         lengths = [len(dataset) for dataset in self.datasets]
         if len(set(lengths)) != 1:
             raise ValueError(f"ComposeDataset needs datasets of one length, but they have {lengths}.")
 
-    def __getitem__(self, idx: Any) -> tuple[Any, ...]:
+    def __getitem__(self, idx: int) -> tuple[object, ...]:
         samples = (dataset[idx] for dataset in self.datasets)
         return tuple(field for each in samples for field in (each if isinstance(each, (list, tuple)) else [each]))
 
@@ -134,20 +144,20 @@ class ComposeDataset(Dataset[tuple[Any, ...]]):
         return len(self.datasets[0])
 
 
-class ChainDataset(IterableDataset[Any]):
+class ChainDataset(IterableDataset[Sample]):
     """Streams, one after another."""
 
-    def __init__(self, datasets: Iterable[Any]) -> None:
+    def __init__(self, datasets: Iterable[IterableDataset[Sample]]) -> None:
         self.datasets = _members(self, datasets, streams=True)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Sample]:
         return itertools.chain.from_iterable(self.datasets)
 
 
 class ConcatDataset(Dataset[Sample]):
     """Datasets, one after another."""
 
-    def __init__(self, datasets: Iterable[Any]) -> None:
+    def __init__(self, datasets: Iterable[Indexed[Sample]]) -> None:
         self.datasets = _members(self, datasets, streams=False)
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
@@ -165,7 +175,7 @@ class ConcatDataset(Dataset[Sample]):
 class Subset(Dataset[Sample]):
     """The samples of `dataset` at `indices`."""
 
-    def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
+    def __init__(self, dataset: Indexed[Sample], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 
     def __getitem__(self, idx: int) -> Sample:
@@ -176,8 +186,8 @@ class Subset(Dataset[Sample]):
 
 
 def random_split(
-    dataset: Any, lengths: Sequence[float], generator: np.random.Generator | None = None
-) -> list[Subset[Any]]:
+    dataset: Indexed[Sample], lengths: Sequence[float], generator: np.random.Generator | None = None
+) -> list[Subset[Sample]]:
     """Disjoint random subsets, given as counts or as fractions that sum to 1. `dualmode.seed` fixes the split."""
     if generator is not None and not isinstance(generator, np.random.Generator):
         raise TypeError("random_split takes a numpy.random.Generator, or None to follow dualmode.seed.")

@@ -13,14 +13,14 @@ from dualmode.io.dataloader.dataset import IterableDataset
 @dataclasses.dataclass
 class Fetcher:
     dataset: Any
-    collate: Callable[[Any], Any]
+    collate: Callable[..., object]
     #: False when each sample is a batch already.
     groups_samples: bool
     #: These two apply to a stream; otherwise the batch sampler has decided.
     batch_size: int
     drop_last: bool
 
-    def batches(self, requests: Iterable[Any]) -> Iterator[Any]:
+    def batches(self, requests: Iterable[Any]) -> Iterator[object]:
         """One batch for each request: its indices, or for a stream a mere signal to go on."""
         if isinstance(self.dataset, IterableDataset):
             groups = in_batches(self.dataset, self.batch_size, self.drop_last) if self.groups_samples else self.dataset

@@ -19,7 +19,6 @@ import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from dualmode.io.dataloader.channel import Channel, Kind
 from dualmode.io.dataloader.shipping import Surroundings, worker_environment
@@ -135,7 +134,7 @@ class Pool:
             worker.channel.send(Kind.SETUP, surroundings)
             worker.channel.send(Kind.JOB, job)
 
-    def run(self, requests: Iterator[Any], base_seed: int, ahead: int, timeout: float) -> Iterator[Any]:
+    def run(self, requests: Iterator[object], base_seed: int, ahead: int, timeout: float) -> Iterator[object]:
         """The batches in the order of the requests, which go to the workers in turn, `ahead` to each in advance."""
         import cloudpickle
 

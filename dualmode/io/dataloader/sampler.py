@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualmode.core.random import restore_stream, stream_position
+from dualmode.core.tensor import Tensor
 
 __all__ = ["RandomSampler", "Sampler", "SequenceSampler", "SubsetRandomSampler", "WeightedRandomSampler"]
 
@@ -23,7 +25,7 @@ def seeded_permutation(size: int) -> list[int]:
     return np.random.default_rng([seed, draws]).permutation(size).tolist()
 
 
-def require_positive(name: str, value: Any) -> None:
+def require_positive(name: str, value: object) -> None:
     if not isinstance(value, numbers.Integral) or int(value) <= 0:
         raise ValueError(f"{name} must be a positive integer, but it is {value!r}.")
 
@@ -53,7 +55,7 @@ class RandomSampler(Sampler[int]):
 
     def __init__(
         self,
-        data_source: Any,
+        data_source: Sized,
         replacement: bool = False,
         num_samples: int | None = None,
         generator: Iterable[int] | None = None,
@@ -81,7 +83,7 @@ class RandomSampler(Sampler[int]):
 class WeightedRandomSampler(Sampler[int]):
     """Indices drawn in proportion to `weights`. Each row of a matrix of weights gives `num_samples` of them."""
 
-    def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
+    def __init__(self, weights: ArrayLike | Tensor, num_samples: int, replacement: bool = True) -> None:
         require_positive("num_samples", num_samples)
         self.weights, self.num_samples, self.replacement = weights, num_samples, replacement
 

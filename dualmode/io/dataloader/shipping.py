@@ -9,8 +9,8 @@ import importlib.util
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
 from dualmode.foundation import dtypes, flags
 
@@ -30,7 +30,7 @@ def _is_running_script(name: str, module: ModuleType) -> bool:
     return "__file__" in contents if spec is None else getattr(spec, "_initializing", False)
 
 
-def pack(item: Any) -> bytes:
+def pack(item: object) -> bytes:
     """A pickle that includes local classes, lambdas, and whatever the running script defines."""
     import cloudpickle
 
@@ -56,7 +56,7 @@ class Surroundings(importlib.abc.MetaPathFinder):
     sources: dict[str, str]
     is_aliased: bool
     default_dtype: str
-    flag_values: dict[str, Any]
+    flag_values: dict[str, object]
 
     @classmethod
     def here(cls) -> Surroundings:
@@ -83,7 +83,9 @@ class Surroundings(importlib.abc.MetaPathFinder):
         dtypes.set_default_dtype(self.default_dtype)
         flags.values.update(self.flag_values)
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         return importlib.util.spec_from_file_location(name, self.sources[name]) if name in self.sources else None
 
 

@@ -49,13 +49,13 @@ def require_not_unpacking() -> None:
         )
 
 
-def _dumps(item: Any) -> bytes:
+def _dumps(item: object) -> bytes:
     import cloudpickle
 
     return cloudpickle.dumps(item)
 
 
-def _unpack(payload: bytes) -> Any:
+def _unpack(payload: bytes) -> tuple[Fetcher, Callable[[int], object] | None]:
     global _is_unpacking
     _is_unpacking = True
     try:
@@ -64,7 +64,9 @@ def _unpack(payload: bytes) -> Any:
         _is_unpacking = False
 
 
-def _begin(number: int, count: int, base_seed: int, dataset: Any, initialise: Callable[[int], Any] | None) -> None:
+def _begin(
+    number: int, count: int, base_seed: int, dataset: object, initialise: Callable[[int], object] | None
+) -> None:
     global _info
     own, for_numpy, for_python = np.random.SeedSequence([base_seed, number]).generate_state(3).tolist()
     seed(own)
@@ -75,7 +77,7 @@ def _begin(number: int, count: int, base_seed: int, dataset: Any, initialise: Ca
         initialise(number)
 
 
-def _requests(channel: Channel) -> Iterator[Any]:
+def _requests(channel: Channel) -> Iterator[object]:
     while (message := channel.inbox.get())[0] is Kind.REQUEST:
         yield pickle.loads(message[1])
 

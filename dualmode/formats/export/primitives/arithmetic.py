@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax import lax
 
@@ -14,6 +16,7 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import formulas, running
 from dualmode.formats.export.primitives.table import dims, primitive
 from dualmode.formats.export.values import Unwritable, Value, constant, elementwise
+from dualmode.runtime.interpreter.equations import Term
 
 _BASIC = """add sub mul pow max min neg abs sign floor ceil exp log sqrt erf tanh sin cos tan asin acos atan sinh
     cosh asinh acosh atanh"""
@@ -70,12 +73,12 @@ def _div(x: Value, y: Value) -> Value:
 
 
 @primitive("round")
-def _round(x: Value, *, rounding_method: Any) -> Value:
+def _round(x: Value, *, rounding_method: jax.lax.RoundingMethod) -> Value:
     return elementwise("Round", x) if rounding_method == lax.RoundingMethod.TO_NEAREST_EVEN else formulas.round_away(x)
 
 
 @primitive("convert_element_type")
-def _convert(x: Value, *, result: Any) -> Value:
+def _convert(x: Value, *, result: Term) -> Value:
     return ops.cast(x, result.dtype)
 
 
@@ -89,7 +92,7 @@ def _select(which: Value, *cases: Value) -> Value:
 
 
 @primitive("dim_as_value")
-def _dim_as_value(*, dim: Any, result: Any) -> Value:
+def _dim_as_value(*, dim: object, result: Term) -> Value:
     return ops.as_value(dims([dim])[0], result.dtype)
 
 
@@ -124,8 +127,8 @@ def _shift_right_logically(x: Value, count: Value) -> Value:
     return ops.where((count >= 0) & (count < bits), shifted, 0)
 
 
-def _reduction(kind: str) -> Any:
-    def write(x: Value, *, axes: Any) -> Value:
+def _reduction(kind: str) -> Callable[..., Value]:
+    def write(x: Value, *, axes: Sequence[int]) -> Value:
         return ops.reduced(kind, x, axes)
 
     return write
@@ -136,26 +139,26 @@ for _name in ("sum", "prod", "max", "min"):
 
 
 @primitive("reduce_or")
-def _reduce_or(x: Value, *, axes: Any) -> Value:
+def _reduce_or(x: Value, *, axes: Sequence[int]) -> Value:
     return ops.any_of(x, axes)
 
 
 @primitive("reduce_and")
-def _reduce_and(x: Value, *, axes: Any) -> Value:
+def _reduce_and(x: Value, *, axes: Sequence[int]) -> Value:
     return ops.all_of(x, axes)
 
 
 @primitive("argmax")
-def _argmax(x: Value, *, axes: Any, result: Any) -> Value:
+def _argmax(x: Value, *, axes: Sequence[int], result: Term) -> Value:
     return ops.cast(ops.position_of("Max", x, *axes), result.dtype)
 
 
 @primitive("argmin")
-def _argmin(x: Value, *, axes: Any, result: Any) -> Value:
+def _argmin(x: Value, *, axes: Sequence[int], result: Term) -> Value:
     return ops.cast(ops.position_of("Min", x, *axes), result.dtype)
 
 
-def _running(combine: Any) -> Any:
+def _running(combine: Callable[[Value, Value], Value] | None) -> Callable[..., Value]:
     def write(x: Value, *, axis: int, reverse: bool) -> Value:
         x = ops.flip(x, [axis] * reverse)
         totals = ops.cumsum(x, axis) if combine is None else running.totals(combine, x, axis)

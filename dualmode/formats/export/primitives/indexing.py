@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jax import lax
@@ -11,7 +10,8 @@ from jax import lax
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.primitives.table import dims, primitive
 from dualmode.formats.export.rules import indexing
-from dualmode.formats.export.values import Dim, Value
+from dualmode.formats.export.values import Dim, Operand, Value
+from dualmode.runtime.interpreter.equations import Term
 
 
 def _clamped(x: Value, starts: Sequence[Value], lengths: Sequence[Dim]) -> list[Dim]:
@@ -26,7 +26,7 @@ def _block(x: Value, starts: Sequence[Value], lengths: Sequence[Dim]) -> Value:
 
 
 @primitive("dynamic_slice")
-def _dynamic_slice(x: Value, *starts: Value, slice_sizes: Any) -> Value:
+def _dynamic_slice(x: Value, *starts: Value, slice_sizes: Sequence[object]) -> Value:
     return _block(x, starts, dims(slice_sizes))
 
 
@@ -36,8 +36,13 @@ def _dynamic_update_slice(x: Value, update: Value, *starts: Value) -> Value:
 
 
 def _flat_positions(
-    x: Value, indices: Value, shape: Sequence[Dim], window_axes: Sequence[int], lengths: Sequence[Dim], numbers: Any
-) -> tuple[Value, Any]:
+    x: Value,
+    indices: Value,
+    shape: Sequence[Dim],
+    window_axes: Sequence[int],
+    lengths: Sequence[Dim],
+    numbers: tuple[list[int], list[int], dict[int, int]],
+) -> tuple[Value, Value]:
     """For each element of `shape`, its place in the flattened `x`, and whether its window was in range.
 
     `numbers` has the axes of `x` that a window spans, that the indices address, and that are batched, by index axis.
@@ -59,7 +64,14 @@ def _flat_positions(
 
 @primitive("gather")
 def _gather(
-    x: Value, indices: Value, *, dimension_numbers: Any, slice_sizes: Any, mode: Any, fill_value: Any, result: Any
+    x: Value,
+    indices: Value,
+    *,
+    dimension_numbers: lax.GatherDimensionNumbers,
+    slice_sizes: Sequence[object],
+    mode: lax.GatherScatterMode,
+    fill_value: Operand,
+    result: Term,
 ) -> Value:
     given, lengths = dimension_numbers, dims(slice_sizes)
     spanned = [
@@ -72,8 +84,15 @@ def _gather(
     return ops.where(fits, found, fill_value) if mode == lax.GatherScatterMode.FILL_OR_DROP else found
 
 
-def _scatter(reduce: str) -> Any:
-    def write(x: Value, indices: Value, updates: Value, *, dimension_numbers: Any, mode: Any) -> Value:
+def _scatter(reduce: str) -> Callable[..., Value]:
+    def write(
+        x: Value,
+        indices: Value,
+        updates: Value,
+        *,
+        dimension_numbers: lax.ScatterDimensionNumbers,
+        mode: lax.GatherScatterMode,
+    ) -> Value:
         given, shape = dimension_numbers, ops.sizes(updates)
         spanned = [at for at in range(x.ndim) if at not in (*given.inserted_window_dims, *given.operand_batching_dims)]
         lengths = [shape[given.update_window_dims[spanned.index(at)]] if at in spanned else 1 for at in range(x.ndim)]

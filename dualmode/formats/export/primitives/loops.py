@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+
+from jax.extend.core import ClosedJaxpr
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control
@@ -12,7 +14,9 @@ from dualmode.ops.loops import scan_counts
 
 
 @primitive("cond")
-def _cond(which: Value, *operands: Value, branches: Any, branches_platforms: Any = None) -> list[Value]:
+def _cond(
+    which: Value, *operands: Value, branches: Sequence[ClosedJaxpr], branches_platforms: object = None
+) -> list[Value]:
     if len(branches) != 2 or branches_platforms:
         raise Unwritable("it chooses among several branches")
     if_false, if_true = branches
@@ -20,7 +24,9 @@ def _cond(which: Value, *operands: Value, branches: Any, branches_platforms: Any
 
 
 @primitive("while")
-def _while(*operands: Value, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int, body_nconsts: int) -> list[Value]:
+def _while(
+    *operands: Value, cond_jaxpr: ClosedJaxpr, body_jaxpr: ClosedJaxpr, cond_nconsts: int, body_nconsts: int
+) -> list[Value]:
     end = cond_nconsts + body_nconsts
 
     def holds(*carried: Value) -> Value:
@@ -35,7 +41,13 @@ def _while(*operands: Value, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int
 
 @primitive("scan")
 def _scan(
-    *operands: Value, jaxpr: Any, length: Any, reverse: bool, num_consts: int = 0, num_carry: int = 0, ft_in: Any = None
+    *operands: Value,
+    jaxpr: ClosedJaxpr,
+    length: object,
+    reverse: bool,
+    num_consts: int = 0,
+    num_carry: int = 0,
+    ft_in: object = None,
 ) -> list[Value]:
     if ft_in is not None:
         num_consts, num_carry = scan_counts({"ft_in": ft_in})

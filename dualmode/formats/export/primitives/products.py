@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
+import jax
 import numpy as np
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import formulas
 from dualmode.formats.export.primitives.layout import spread
 from dualmode.formats.export.primitives.table import dim, dims, primitive
-from dualmode.formats.export.values import Dim, Unwritable, Value
+from dualmode.formats.export.values import Dim, Operand, Unwritable, Value
+from dualmode.runtime.interpreter.equations import Term
 
 
 @primitive("dot_general")
-def _dot_general(x: Value, y: Value, *, dimension_numbers: Any, result: Any) -> Value:
-    def matrices(each: Value, summed: Any, batch: Any, is_left: bool) -> Value:
+def _dot_general(x: Value, y: Value, *, dimension_numbers: jax.lax.DotDimensionNumbers, result: Term) -> Value:
+    def matrices(each: Value, summed: Sequence[int], batch: Sequence[int], is_left: bool) -> Value:
         free, sizes = [axis for axis in range(each.ndim) if axis not in (*summed, *batch)], ops.sizes(each)
         groups = (batch, free, summed) if is_left else (batch, summed, free)
         turned = ops.transpose(ops.cast(each, result.dtype), [axis for group in groups for axis in group])
@@ -30,7 +31,7 @@ def _dot_general(x: Value, y: Value, *, dimension_numbers: Any, result: Any) -> 
 
 
 def _shifts(
-    x: Value, window: Sequence[Any], strides: Any, dilations: Any, counts: Sequence[Dim]
+    x: Value, window: Sequence[object], strides: Sequence[int], dilations: Sequence[int], counts: Sequence[Dim]
 ) -> Iterator[tuple[tuple[int, ...], Value]]:
     """For each element of the window, what it reads at every place. The arguments are for the last axes."""
     for place in np.ndindex(*map(operator.index, dims(window))):
@@ -41,22 +42,24 @@ def _shifts(
         yield place, ops.sliced(x, spans)
 
 
-def _padded(x: Value, padding: Any, spacings: Any, number: Any) -> Value:
+def _padded(x: Value, padding: Sequence[tuple[object, object]], spacings: Sequence[int], number: Operand) -> Value:
     for axis, spacing in enumerate(spacings, x.ndim - len(spacings)):
         x = spread(x, axis, spacing - 1, number)
     return ops.pad(x, [*[(0, 0)] * (x.ndim - len(padding)), *((dim(a), dim(b)) for a, b in padding)], number)
 
 
-def _window_reduction(combine: Any, start: Any) -> Any:
+def _window_reduction(
+    combine: Callable[[Value, Value], Value], start: Callable[[np.dtype], Operand]
+) -> Callable[..., Value]:
     def write(
         x: Value,
         *,
-        window_dimensions: Any,
-        window_strides: Any,
-        padding: Any,
-        base_dilation: Any,
-        window_dilation: Any,
-        result: Any,
+        window_dimensions: Sequence[object],
+        window_strides: Sequence[int],
+        padding: Sequence[tuple[object, object]],
+        base_dilation: Sequence[int],
+        window_dilation: Sequence[int],
+        result: Term,
     ) -> Value:
         x = _padded(x, padding, base_dilation, start(x.dtype))
         shifts = _shifts(x, window_dimensions, window_strides, window_dilation, dims(result.shape))
@@ -75,14 +78,14 @@ def _convolution(
     x: Value,
     weight: Value,
     *,
-    window_strides: Any,
-    padding: Any,
-    lhs_dilation: Any,
-    rhs_dilation: Any,
-    dimension_numbers: Any,
+    window_strides: Sequence[int],
+    padding: Sequence[tuple[object, object]],
+    lhs_dilation: Sequence[int],
+    rhs_dilation: Sequence[int],
+    dimension_numbers: jax.lax.ConvDimensionNumbers,
     feature_group_count: int,
     batch_group_count: int,
-    result: Any,
+    result: Term,
 ) -> Value:
     """As one matrix product, for the dtypes in which a format has no convolution."""
     if batch_group_count != 1:

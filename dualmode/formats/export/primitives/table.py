@@ -7,10 +7,11 @@ import contextvars
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import complex_numbers
@@ -20,7 +21,7 @@ from dualmode.runtime.interpreter.equations import Term, flattened
 from dualmode.runtime.interpreter.primitives import NoNumpyForm
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_PRIMITIVES: dict[str, Callable[..., Any]] = {}
+_PRIMITIVES: dict[str, Callable[..., object]] = {}
 _symbols: contextvars.ContextVar[dict[str, Dim]] = contextvars.ContextVar("symbols")
 _LINEAR = frozenset(
     """add add_any sub neg reduce_sum cumsum select_n broadcast_in_dim reshape squeeze transpose rev concatenate stack
@@ -56,11 +57,11 @@ def dim(size: Any) -> Dim:
     return building.get().once((source, *meanings.items()), lambda: eval(source, {**_SIZE_FUNCTIONS, **meanings}))
 
 
-def dims(shape: Iterable[Any]) -> list[Dim]:
+def dims(shape: Iterable[object]) -> list[Dim]:
     return list(map(dim, shape))
 
 
-def _write(name: str, parameters: dict[str, Any], *operands: Value) -> list[Value]:
+def _write(name: str, parameters: Mapping[str, object], *operands: Value) -> list[Value]:
     if name not in _PRIMITIVES:
         raise Unwritable(f"it has nothing like {name}")
     wanted = inspect.signature(_PRIMITIVES[name]).parameters
@@ -81,7 +82,7 @@ def _write_complex(name: str, parameters: dict[str, Any], *operands: Value) -> l
     return complex_numbers.on_each_part(functools.partial(_write, name, real), operands)
 
 
-def write_jaxpr(jaxpr: Any, inputs: Sequence[Value]) -> list[Value]:
+def write_jaxpr(jaxpr: ClosedJaxpr, inputs: Sequence[Value]) -> list[Value]:
     try:
         block = flattened(jaxpr)
     except NoNumpyForm as error:

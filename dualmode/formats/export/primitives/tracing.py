@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -57,7 +57,7 @@ def _loosest(places: Sequence[tuple[int, int]], trace: Callable[[Grouping], Any]
     """The trace that takes the fewest open sizes for equal. A place is an axis and its array's rank."""
     traces: dict[Grouping, Any] = {}
 
-    def attempt(labels: Sequence[Any]) -> Grouping | None:
+    def attempt(labels: Sequence[Hashable]) -> Grouping | None:
         if (grouping := tuple(map(labels.index, labels))) not in traces:
             try:
                 traces[grouping] = trace(grouping)
@@ -83,7 +83,7 @@ def _loosest(places: Sequence[tuple[int, int]], trace: Callable[[Grouping], Any]
     return best, traces[best]
 
 
-def _traced(op: Op, operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., Any]) -> list[Value]:
+def _traced(op: Op, operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., object]) -> list[Value]:
     opened = [(x, axis) for x in operands for axis, size in enumerate(x.shape) if size is None]
     computed = [(name, leaf) for name, value in attrs for leaf in attr_leaves((value,), Value)]
     if any(name not in _SIZE_ATTRS or leaf.is_float for name, leaf in computed):
@@ -102,7 +102,7 @@ def _traced(op: Op, operands: Sequence[Value], attrs: Attrs, kernel: Callable[..
         return write_jaxpr(jaxpr, operands)
 
 
-def _jaxpr(operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., Any], grouping: Sequence[int]) -> Any:
+def _jaxpr(operands: Sequence[Value], attrs: Attrs, kernel: Callable[..., object], grouping: Sequence[int]) -> Any:
     filling = map(_symbol, grouping)
     shapes = [[next(filling) if size is None else size for size in x.shape] for x in operands]
     given = map_attrs(lambda leaf: next(filling) if isinstance(leaf, Value) else leaf, attrs)

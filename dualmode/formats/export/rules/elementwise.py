@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ for _name, _function in _PLAIN.items():
 
 
 @writes("print", checks=True)
-def _print(x: Value, is_due: Value, **attrs: Any) -> Value:
+def _print(x: Value, is_due: Value, **attrs: object) -> Value:
     return is_due
 
 
@@ -90,7 +91,7 @@ def _expect(condition: Value, *, message: str) -> Value:
 
 
 @writes("expect_shape", checks=True)
-def _expect_shape(x: Value, *, shape: Any, message: str) -> Value:
+def _expect_shape(x: Value, *, shape: Sequence[int | None], message: str) -> Value:
     control.require(len(shape) == x.ndim, message)
     for size, wanted in zip(ops.sizes(x), shape, strict=False):
         control.require_equal(size, size if wanted is None else wanted, message)
@@ -169,12 +170,12 @@ def _rrelu(x: Value, *, lower: float, upper: float, training: bool) -> Value:
 
 
 @writes("dropout")
-def _dropout(x: Value, *, p: float, upscale: bool, **attrs: Any) -> Value:
+def _dropout(x: Value, *, p: float, upscale: bool, **attrs: object) -> Value:
     return x if upscale else x * (1 - p)
 
 
 @writes("alpha_dropout")
-def _alpha_dropout(x: Value, **attrs: Any) -> Value:
+def _alpha_dropout(x: Value, **attrs: object) -> Value:
     return x
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ def _gather(x: Value, index: Value, *, axis: int) -> Value:
 
 
 @writes("read_at", "pick", checks=True)
-def _read_at(x: Value, *indices: Value, axes: Any) -> Value:
+def _read_at(x: Value, *indices: Value, axes: tuple[int, ...]) -> Value:
     if len(axes) < 2:
         return ops.gather(x, indices[0], axes[0]) if axes else x
     dims = ops.broadcast_sizes(*indices)
@@ -64,7 +63,7 @@ def _take(x: Value, index: Value, *, mode: str) -> Value:
 
 
 @writes("embedding", checks=True)
-def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: Any) -> Value:
+def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: object) -> Value:
     ids = ops.cast(ids, np.int64)
     rows = ops.gather(table, ops.where(ids < 0, ops.size(table, 0), ids), 0)  # a negative id must fail too
     return rows if padding_idx is None else ops.where(ops.unsqueeze(ops.equal(ids, padding_idx), [-1]), 0, rows)
@@ -114,17 +113,17 @@ def put(x: Value, where: Value, values: Value) -> Value:
 
 
 @writes("put_subscript")
-def _put_subscript(x: Value, values: Value, *, index: Any) -> Value:
+def _put_subscript(x: Value, values: Value, *, index: tuple[object, ...]) -> Value:
     return put(x, shaping.subscript(positions(x), index=index), values)
 
 
 @writes("put_window")
-def _put_window(x: Value, values: Value, *starts: Value, axes: Any, lengths: Any) -> Value:
+def _put_window(x: Value, values: Value, *starts: Value, axes: Sequence[int], lengths: Sequence[Dim | None]) -> Value:
     return put(x, shaping.window(positions(x), *starts, axes=axes, lengths=lengths), values)
 
 
 @writes("put_at", checks=True)
-def _put_at(x: Value, values: Value, *indices: Value, axes: Any, reduce: str, include_self: bool) -> Value:
+def _put_at(x: Value, values: Value, *indices: Value, axes: tuple[int, ...], reduce: str, include_self: bool) -> Value:
     chosen = _read_at(positions(x), *indices, axes=axes)
     flat, where, updates = ops.ravel(x), ops.ravel(chosen), _fitted(values, chosen)
     if reduce != "assign" and not include_self:

@@ -12,7 +12,7 @@ from dualmode.formats.export import control, formulas
 from dualmode.formats.export.rules.elementwise import sigmoid, tanh
 from dualmode.formats.export.rules.reductions import widened
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Value, building, constant, elementwise
+from dualmode.formats.export.values import Dim, Dims, Value, building, constant, elementwise
 from dualmode.ops.recurrence import CELLS
 
 
@@ -46,7 +46,9 @@ def with_affine(y: Value, affine: Sequence[Value], scaled: bool, shape: Sequence
 
 
 @writes("batch_norm")
-def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool) -> Any:
+def _batch_norm(
+    x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool
+) -> Value | tuple[Value, ...]:
     wide, axis = widened(x), x.ndim - 1 if channels_last else 1
     scale, bias, mean, variance = (ops.along(ops.cast(each, wide.dtype), 0, x.ndim - axis) for each in state)
     statistics = state[2:]
@@ -60,7 +62,7 @@ def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilo
 
 
 @writes("layer_norm")
-def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Any, epsilon: float, centered: bool) -> Value:
+def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Dims, epsilon: float, centered: bool) -> Value:
     y = _standardized(widened(x), range(-len(shape), 0), epsilon, centered)
     return ops.cast(with_affine(y, affine, scaled, shape), x.dtype)
 

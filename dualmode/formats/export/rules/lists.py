@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from dualmode.core.tensor_list import Forecast
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, running
 from dualmode.formats.export.rules.table import writes
@@ -44,7 +45,7 @@ def _list_store(buffer: Value, where: Value, item: Value, *, capacity: Dim) -> V
     return ops.concat([ops.span(buffer, 0, 0, capacity - ops.size(flat, 0)), flat], 0)
 
 
-def _sizes(row: Value, forecast: Any) -> list[Dim]:
+def _sizes(row: Value, forecast: Sequence[int | None]) -> list[Dim]:
     """A forecast is of the items written before it was made, so the table has the last word."""
     dims: list[Dim] = [_column(row, 2 + at) for at in range(len(forecast))]
     for size, expected in zip(dims, forecast, strict=True):
@@ -53,7 +54,7 @@ def _sizes(row: Value, forecast: Any) -> list[Dim]:
 
 
 @writes("list_item")
-def _list_item(table: Value, index: Value, *, forecast: Any) -> Value:
+def _list_item(table: Value, index: Value, *, forecast: Forecast) -> Value:
     row = ops.gather(table, ops.as_dim(index), 0)
     _require_rank(row, len(forecast))
     dims = _sizes(row, forecast)
@@ -61,7 +62,7 @@ def _list_item(table: Value, index: Value, *, forecast: Any) -> Value:
 
 
 @writes("list_joined")
-def _list_joined(table: Value, *, axis: int, stacks: bool, forecast: Any) -> list[Value]:
+def _list_joined(table: Value, *, axis: int, stacks: bool, forecast: Forecast) -> list[Value]:
     axis, first, count = axis % len(forecast), ops.gather(table, 0, 0), ops.size(table, 0)
     of_item = [each for at, each in enumerate(forecast) if at != axis or not stacks]
     _require_rank(table, len(of_item))

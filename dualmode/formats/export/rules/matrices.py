@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def _triangular_solve(x: Value, y: Value, *, upper: bool, transpose: bool, unit:
 
 
 @writes("fourier")
-def _fourier(x: Value, *, kind: str, sizes: Any, axes: Any, norm: str) -> Value:
+def _fourier(x: Value, *, kind: str, sizes: Sequence[int | None] | None, axes: Sequence[int], norm: str) -> Value:
     other = "ifft" if kind.startswith("i") else "fft"
     passes = list(zip([other] * (len(axes) - 1) + [kind], sizes or [None] * len(axes), axes, strict=True))
     for name, size, axis in reversed(passes) if kind in ("rfft", "ihfft") else passes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def widened(x: Value) -> Value:
     return ops.cast(x, np.float32) if x.is_float and x.dtype.itemsize < 4 else x
 
 
-def _reduce(kind: str, x: Value, *, axes: Any, keepdim: bool) -> Value:
+def _reduce(kind: str, x: Value, *, axes: Sequence[int] | None, keepdim: bool) -> Value:
     found = ops.reduced(kind, widened(x), axes, keepdim)
     if kind == "Mean" and x.ndim:  # of no elements it is NaN, where a runtime may give 0
         count = ops.product(ops.size(x, axis) for axis in (range(x.ndim) if axes is None else axes))
@@ -34,7 +34,7 @@ writes("all")(lambda x, *, axes, keepdim: ops.all_of(x, axes, keepdim))
 
 
 @writes("variance")
-def _variance(x: Value, *, axes: Any, keepdim: bool, correction: float) -> Value:
+def _variance(x: Value, *, axes: Sequence[int] | None, keepdim: bool, correction: float) -> Value:
     wide = widened(x)
     centered = wide - ops.reduced("Mean", wide, axes, True)
     count = ops.product(ops.sizes(x) if axes is None or not x.ndim else (ops.size(x, axis) for axis in axes))
@@ -102,7 +102,7 @@ def _kthvalue(x: Value, *, k: Dim, axis: int, keepdim: bool) -> list[Value]:
 
 
 @writes("logsumexp")
-def _logsumexp(x: Value, *, axes: Any, keepdim: bool) -> Value:
+def _logsumexp(x: Value, *, axes: Sequence[int] | None, keepdim: bool) -> Value:
     peak = ops.reduced("Max", x, axes, True)
     peak = ops.where(formulas.isfinite(peak), peak, 0)
     total = formulas.log(ops.reduced("Sum", formulas.exp(x - peak), axes, True)) + peak

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from dualmode.formats.export import formulas
 from dualmode.formats.export.rules.reductions import widened
 from dualmode.formats.export.rules.table import writes
 from dualmode.formats.export.rules.windows import adaptive_avg_pool, with_channels_first
-from dualmode.formats.export.values import Dim, Unwritable, Value
+from dualmode.formats.export.values import Dim, Dims, Operand, Unwritable, Value
 
 
-def new_sizes(old: list[Dim], sizes: Any, scales: Any) -> list[Dim]:
+def new_sizes(old: list[Dim], sizes: Dims | None, scales: Any) -> list[Dim]:
     if sizes:
         return [ops.cast(each, np.int64) if isinstance(each, Value) else int(each) for each in sizes]
     return [
@@ -27,7 +28,7 @@ def new_sizes(old: list[Dim], sizes: Any, scales: Any) -> list[Dim]:
     ]
 
 
-def _real(number: Any) -> Value:
+def _real(number: Operand) -> Value:
     return ops.as_value(number, np.float64)
 
 
@@ -35,7 +36,7 @@ def _real(number: Any) -> Value:
 def _resize(
     x: Value,
     *,
-    sizes: Any,
+    sizes: Dims | None,
     scales: Any,
     mode: str,
     align_corners: bool,
@@ -89,7 +90,14 @@ def _resampled(x: Value, axis: int, count: Dim, step: Value, mode: str, align_co
 
 @writes("deformed_columns")
 def _deformed_columns(
-    x: Value, offset: Value, *mask: Value, window: Any, strides: Any, padding: Any, dilations: Any, groups: int
+    x: Value,
+    offset: Value,
+    *mask: Value,
+    window: Sequence[int],
+    strides: Sequence[int],
+    padding: tuple[int, int],
+    dilations: Sequence[int],
+    groups: int,
 ) -> Value:
     (batch, channels, *space), places, area = ops.sizes(x), ops.sizes(offset)[2:], window[0] * window[1]
     moves, taps = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ import numpy as np
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, running
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Unwritable, Value
+from dualmode.formats.export.values import Dim, Dims, Margins, Unwritable, Value
 from dualmode.foundation.dtypes import numpy_dtype
 
 
 @writes("full")
-def _full(value: Value, *, shape: Any) -> Value:
+def _full(value: Value, *, shape: Dims) -> Value:
     return ops.expand(ops.reshape(value, ()), shape)
 
 
@@ -59,7 +60,7 @@ def _triangle(x: Value, *, diagonal: Dim, upper: bool) -> Value:
 
 
 @writes("reshape")
-def _reshape(x: Value, *, shape: Any) -> Value:
+def _reshape(x: Value, *, shape: Dims) -> Value:
     is_empty = 0 in x.shape
     return ops.reshape(x, [ops.size(x, at) if each == 0 and not is_empty else each for at, each in enumerate(shape)])
 
@@ -73,7 +74,7 @@ def _flatten(x: Value, *, start: int, stop: int) -> Value:
 
 
 @writes("squeeze")
-def _squeeze(x: Value, *, axes: Any) -> Value:
+def _squeeze(x: Value, *, axes: Sequence[int] | None) -> Value:
     chosen = range(x.ndim) if axes is None or not x.ndim else set(ops.from_start(axes, x.ndim))
     for axis in chosen:
         if x.shape[axis] is None:
@@ -83,7 +84,7 @@ def _squeeze(x: Value, *, axes: Any) -> Value:
 
 
 @writes("unsqueeze")
-def _unsqueeze(x: Value, *, axes: Any) -> Value:
+def _unsqueeze(x: Value, *, axes: Sequence[int]) -> Value:
     is_new = [False] * x.ndim
     for axis in axes:
         is_new.insert(operator.index(axis) % (len(is_new) + 1), True)
@@ -91,22 +92,22 @@ def _unsqueeze(x: Value, *, axes: Any) -> Value:
 
 
 @writes("transpose")
-def _transpose(x: Value, *, perm: Any) -> Value:
+def _transpose(x: Value, *, perm: Sequence[int]) -> Value:
     return ops.transpose(x, perm)
 
 
 @writes("move_axes")
-def _move_axes(x: Value, *, source: Any, destination: Any) -> Value:
+def _move_axes(x: Value, *, source: Sequence[int], destination: Sequence[int]) -> Value:
     return ops.move_axes(x, source, destination)
 
 
 @writes("flip")
-def _flip(x: Value, *, axes: Any) -> Value:
+def _flip(x: Value, *, axes: Sequence[int]) -> Value:
     return ops.flip(x, axes)
 
 
 @writes("roll")
-def _roll(x: Value, *, shifts: Any, axes: Any) -> Value:
+def _roll(x: Value, *, shifts: Dims, axes: Sequence[int] | None) -> Value:
     if axes is None:
         return ops.reshape(_roll(ops.ravel(x), shifts=shifts, axes=[0]), ops.sizes(x))
     for shift, axis in zip(shifts, ops.from_start(axes, x.ndim), strict=True):
@@ -117,7 +118,7 @@ def _roll(x: Value, *, shifts: Any, axes: Any) -> Value:
     return x
 
 
-def _alike(xs: Any) -> list[Value]:
+def _alike(xs: Sequence[Value]) -> list[Value]:
     dtype = functools.reduce(np.promote_types, (x.dtype for x in xs))
     return [ops.cast(x, dtype) for x in xs]
 
@@ -133,7 +134,7 @@ def _stack(*xs: Value, axis: int) -> Value:
 
 
 @writes("subscript")
-def subscript(x: Value, *, index: Any) -> Value:
+def subscript(x: Value, *, index: tuple[Any, ...]) -> Value:
     spare = x.ndim - sum(item is not None and not isinstance(item, str) for item in index)
     items = [each for item in index for each in ([(None, None, None)] * spare if isinstance(item, str) else [item])]
     spans, picks, flipped = {}, {}, []
@@ -154,14 +155,14 @@ def subscript(x: Value, *, index: Any) -> Value:
 
 
 @writes("window")
-def window(x: Value, *starts: Value, axes: Any, lengths: Any) -> Value:
+def window(x: Value, *starts: Value, axes: Sequence[int], lengths: Sequence[Dim | None]) -> Value:
     parts = zip(ops.from_start(axes, x.ndim), map(ops.as_dim, starts), lengths, strict=True)
     for axis, start, length in sorted(parts, key=lambda part: -part[0]):
         x = ops.gather(x, start, axis) if length is None else ops.span(x, axis, start, length)
     return x
 
 
-def piece_sizes(total: Dim, sections: Any) -> list[Dim]:
+def piece_sizes(total: Dim, sections: Dim | tuple[Dim, ...]) -> list[Dim]:
     if not isinstance(sections, tuple):
         return [total // sections] * operator.index(sections)
     rest = total - sum(each for each in sections if each != -1)
@@ -169,7 +170,7 @@ def piece_sizes(total: Dim, sections: Any) -> list[Dim]:
 
 
 @writes("split")
-def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
+def _split(x: Value, *, sections: Dim | tuple[Dim, ...], axis: int) -> list[Value]:
     total = ops.size(x, axis := operator.index(axis))
     lengths = piece_sizes(total, sections)
     starts = list(itertools.accumulate(lengths, initial=0))
@@ -179,10 +180,10 @@ def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
 
 
 @writes("split_at")
-def _split_at(x: Value, *, cuts: Any, axis: int) -> list[Value]:
+def _split_at(x: Value, *, cuts: int | tuple[Dim, ...], axis: int) -> list[Value]:
     if not isinstance(cuts, tuple):
         total = ops.size(x, axis)
-        cuts = [total // cuts * piece + ops.minimum(piece, total % cuts) for piece in range(1, cuts)]
+        cuts = tuple(total // cuts * piece + ops.minimum(piece, total % cuts) for piece in range(1, cuts))
     return [ops.sliced(x, {axis: (*pair, 1)}) for pair in itertools.pairwise((0, *cuts, ops.END))]
 
 
@@ -206,7 +207,7 @@ def repeated(x: Value, axis: int, times: Dim, is_whole: bool) -> Value:
 
 
 @writes("tile")
-def tile(x: Value, *, times: Any) -> Value:
+def tile(x: Value, *, times: Dims) -> Value:
     x = _with_rank(x, len(times))
     for axis, count in enumerate(times, x.ndim - len(times)):
         x = repeated(x, axis, count, is_whole=True)
@@ -225,7 +226,7 @@ def _repeated_positions(counts: Value, *, size: Dim) -> Value:
 
 
 @writes("expand")
-def _expand(x: Value, *, shape: Any) -> Value:
+def _expand(x: Value, *, shape: Dims) -> Value:
     def resolved(axis: int, wanted: Dim) -> Dim:
         if axis < -x.ndim or not (isinstance(wanted, Value) or wanted == -1):
             return wanted
@@ -249,7 +250,7 @@ def _meshgrid(*vectors: Value, indexing: str) -> list[Value]:
 
 
 @writes("pad")
-def _pad(x: Value, value: Value, *, amounts: Any, mode: str) -> Value:
+def _pad(x: Value, value: Value, *, amounts: Margins, mode: str) -> Value:
     if mode == "constant":
         return ops.pad(x, amounts, ops.reshape(value, ()))
     if mode not in ("reflect", "replicate", "circular"):

@@ -13,7 +13,7 @@ from dualmode.formats.export import basics as ops
 from dualmode.formats.export import control, formulas
 from dualmode.formats.export.rules.reductions import widened
 from dualmode.formats.export.rules.table import writes
-from dualmode.formats.export.values import Dim, Value
+from dualmode.formats.export.values import Dim, Dims, Margins, Operand, Value
 
 Pads = list[tuple[Dim, Dim]]
 
@@ -22,7 +22,7 @@ def with_channels_first(x: Value, channels_last: bool, function: Callable[[Value
     return ops.move_axes(function(ops.move_axes(x, [-1], [1])), [1], [-1]) if channels_last else function(x)
 
 
-def _declared(x: Value, window: Sequence[Dim], strides: Any, padding: Any) -> Pads:
+def _declared(x: Value, window: Sequence[Dim], strides: Sequence[int], padding: str | Margins) -> Pads:
     if not isinstance(padding, str):
         return list(padding)
     pads = []
@@ -32,20 +32,27 @@ def _declared(x: Value, window: Sequence[Dim], strides: Any, padding: Any) -> Pa
     return pads
 
 
-def _are_plain(pads: Pads, window: Any = None) -> bool:
+def _are_plain(pads: Pads, window: Sequence[int] | None = None) -> bool:
     limits = [math.inf] * len(pads) if window is None else window
     return all(
         type(each) is int and 0 <= each < limit for pair, limit in zip(pads, limits, strict=True) for each in pair
     )
 
 
-def _padded(x: Value, pads: Pads, number: Any = 0) -> tuple[Value, Pads]:
+def _padded(x: Value, pads: Pads, number: Operand = 0) -> tuple[Value, Pads]:
     return ops.pad(x, [(0, 0), (0, 0), *pads], number), [(0, 0)] * len(pads)
 
 
 @writes("conv")
 def _conv(
-    x: Value, weight: Value, *bias: Value, strides: Any, padding: Any, dilations: Any, groups: int, channels_last: bool
+    x: Value,
+    weight: Value,
+    *bias: Value,
+    strides: Sequence[int],
+    padding: str | Margins,
+    dilations: Sequence[int],
+    groups: int,
+    channels_last: bool,
 ) -> Value:
     def convolved(x: Value) -> Value:
         reaches = [(width - 1) * step + 1 for width, step in zip(ops.sizes(weight)[2:], dilations, strict=True)]
@@ -61,12 +68,12 @@ def conv_transpose(
     x: Value,
     weight: Value,
     *bias: Value,
-    strides: Any,
-    padding: Any,
-    dilations: Any,
+    strides: Sequence[int],
+    padding: str | Margins,
+    dilations: Sequence[int],
     groups: int,
-    output_padding: Any,
-    output_size: Any,
+    output_padding: Sequence[int],
+    output_size: Dims | None,
     channels_last: bool,
 ) -> Value:
     window = ops.sizes(weight)[2:]
@@ -87,7 +94,7 @@ def conv_transpose(
     return with_channels_first(x, channels_last, convolved)
 
 
-def _margins(x: Value, window: Any, strides: Any, pads: Pads, ceil_mode: bool) -> Pads:
+def _margins(x: Value, window: Sequence[int], strides: Sequence[int], pads: Pads, ceil_mode: bool) -> Pads:
     """With what `ceil_mode` adds. For an open size that is a stride less one, of which only enough is ever read."""
     margins = []
     for size, width, stride, (before, after) in zip(ops.sizes(x)[2:], window, strides, pads, strict=True):
@@ -100,7 +107,15 @@ def _margins(x: Value, window: Any, strides: Any, pads: Pads, ceil_mode: bool) -
 
 
 @writes("max_pool")
-def _max_pool(x: Value, *, window: Any, strides: Any, padding: Any, ceil_mode: bool, channels_last: bool) -> Value:
+def _max_pool(
+    x: Value,
+    *,
+    window: Sequence[int],
+    strides: Sequence[int],
+    padding: str | Margins,
+    ceil_mode: bool,
+    channels_last: bool,
+) -> Value:
     window, strides = tuple(map(operator.index, window)), tuple(map(operator.index, strides))
 
     def pooled(x: Value) -> Value:
@@ -115,9 +130,9 @@ def _max_pool(x: Value, *, window: Any, strides: Any, padding: Any, ceil_mode: b
 def _avg_pool(
     x: Value,
     *,
-    window: Any,
-    strides: Any,
-    padding: Any,
+    window: Sequence[int],
+    strides: Sequence[int],
+    padding: str | Margins,
     ceil_mode: bool,
     exclusive: bool,
     channels_last: bool,
@@ -158,7 +173,9 @@ def _sliding_table(size: Dim, width: int, stride: int, pads: tuple[Dim, Dim], st
 
 
 @writes("image_to_columns")
-def _image_to_columns(x: Value, *, window: Any, strides: Any, padding: Any, dilations: Any) -> Value:
+def _image_to_columns(
+    x: Value, *, window: Sequence[int], strides: Sequence[int], padding: Margins, dilations: Sequence[int]
+) -> Value:
     x, nothing = _padded(x, list(padding))
     tables = list(map(_sliding_table, ops.sizes(x)[2:], window, strides, nothing, dilations))
     columns = ops.move_axes(_windows(x, tables), [-1], [2])
@@ -176,14 +193,24 @@ def _largest(x: Value, tables: Sequence[Value]) -> list[Value]:
 
 
 @writes("max_pool_with_mask")
-def _max_pool_with_mask(x: Value, *, window: Any, strides: Any, padding: Any, ceil_mode: bool) -> list[Value]:
+def _max_pool_with_mask(
+    x: Value, *, window: Sequence[int], strides: Sequence[int], padding: str | Margins, ceil_mode: bool
+) -> list[Value]:
     space, pads = ops.sizes(x)[2:], _margins(x, window, strides, _declared(x, window, strides, padding), ceil_mode)
     tables = map(_sliding_table, space, window, strides, pads)
     return _largest(x, [ops.clamp(table, 0, size - 1) for table, size in zip(tables, space, strict=True)])
 
 
 @writes("max_unpool", checks=True)
-def _max_unpool(x: Value, positions: Value, *, window: Any, strides: Any, padding: Any, sizes: Any) -> Value:
+def _max_unpool(
+    x: Value,
+    positions: Value,
+    *,
+    window: Sequence[int],
+    strides: Sequence[int],
+    padding: Margins,
+    sizes: Dims | None,
+) -> Value:
     batch, channels, *space = ops.sizes(x)
     axes = zip(space, window, strides, padding, strict=True)
     sizes = sizes or [(size - 1) * stride + width - sum(pad) for size, width, stride, pad in axes]
@@ -203,13 +230,13 @@ def _adaptive_table(size: Dim, count: Dim) -> tuple[Value, Value]:
 
 
 @writes("adaptive_max_pool")
-def _adaptive_max_pool(x: Value, *, sizes: Any) -> list[Value]:
+def _adaptive_max_pool(x: Value, *, sizes: Sequence[Dim | None]) -> list[Value]:
     pairs = zip(ops.sizes(x)[2:], sizes, strict=True)
     return _largest(x, [_adaptive_table(size, size if count is None else count)[0] for size, count in pairs])
 
 
 @writes("adaptive_avg_pool")
-def adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
+def adaptive_avg_pool(x: Value, *, sizes: Sequence[Dim | None], channels_last: bool) -> Value:
     def pooled(x: Value) -> Value:
         if all(count == 1 for count in sizes):
             return ops.reduced("Mean", x, range(2, x.ndim), keepdims=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -158,12 +159,12 @@ def _where(kind: str, result: Value, condition: Value, x: Value, y: Value) -> Va
     return op("where", {"X": x, "Y": y, "Condition": condition}, result)
 
 
-def _reduced(name: str, result: Value, x: Value, axes: Any, keepdims: bool) -> Value:
+def _reduced(name: str, result: Value, x: Value, axes: Sequence[int], keepdims: bool) -> Value:
     return op(f"reduce_{name}", {"X": x}, result, dim=axes, keep_dim=keepdims, reduce_all=len(axes) == x.ndim)
 
 
 @spells("ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin")
-def _reduce(kind: str, result: Value, x: Value, *, axes: Any, keepdims: bool) -> Value:
+def _reduce(kind: str, result: Value, x: Value, *, axes: Sequence[int], keepdims: bool) -> Value:
     name = kind.removeprefix("Reduce").lower()
     if any(x.shape[axis] == 0 for axis in axes):
         if name in ("max", "min"):
@@ -252,12 +253,12 @@ def _log_softmax(kind: str, result: Value, x: Value, *, axis: int) -> Value:
     return shifted - elementwise("Log", ops.reduced("Sum", elementwise("Exp", shifted), [axis], True))
 
 
-def _paddings(pads: Any) -> list[int]:
+def _paddings(pads: Sequence[tuple[int, int]]) -> list[int]:
     is_even = all(before == after for before, after in pads)
     return [each for pair in pads for each in (pair[:1] if is_even else pair)]
 
 
-def _window_settings(x: Value, strides: Any, pads: Any) -> dict[str, Any]:
+def _window_settings(x: Value, strides: Sequence[int], pads: Sequence[tuple[int, int]]) -> dict[str, Any]:
     if x.ndim not in (4, 5):
         raise Unwritable("it slides over more than three axes")
     layout = "NCHW" if x.ndim == 4 else "NCDHW"
@@ -271,9 +272,9 @@ def _conv(
     x: Value,
     weight: Value,
     *bias: Value,
-    strides: Any,
-    pads: Any,
-    dilations: Any,
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+    dilations: Sequence[int],
     groups: int,
 ) -> Value:
     if x.ndim == 3:
@@ -292,7 +293,15 @@ def with_bias(x: Value, *bias: Value) -> Value:
     return op("elementwise_add", {"X": x, "Y": bias[0]}, like(x), axis=1) if bias else x
 
 
-def _pooled(x: Value, result: Value, pooling_type: str, window: Any, strides: Any, pads: Any, adaptive: bool) -> Value:
+def _pooled(
+    x: Value,
+    result: Value,
+    pooling_type: str,
+    window: Sequence[int | None],
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+    adaptive: bool,
+) -> Value:
     flags: dict[str, Any] = {"global_pooling": False, "ceil_mode": False, "exclusive": True, "adaptive": adaptive}
     settings = _window_settings(x, strides, pads)
     return op(f"pool{x.ndim - 2}d", {"X": x}, result, pooling_type=pooling_type, ksize=window, **settings, **flags)
@@ -304,7 +313,15 @@ def adaptive_pool(x: Value, result: Value) -> Value:
 
 
 @spells("MaxPool AveragePool")
-def _pool(kind: str, result: Value, x: Value, *, window: Any, strides: Any, pads: Any) -> Value:
+def _pool(
+    kind: str,
+    result: Value,
+    x: Value,
+    *,
+    window: Sequence[int],
+    strides: Sequence[int],
+    pads: Sequence[tuple[int, int]],
+) -> Value:
     name = kind.removesuffix("Pool")
     if x.ndim == 3:
         return ops.squeeze(ops.pool(name, ops.unsqueeze(x, [2]), (1, *window), (1, *strides), [(0, 0), *pads]), [2])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dualmode.formats.export import basics as ops
 from dualmode.formats.export.builder import Builder
@@ -45,14 +46,14 @@ class PaddleBuilder(Builder):
         self.has_selected |= kind in ("where_index", "multiclass_nms3", "matrix_nms")
         super().add(kind, inputs, outputs, attrs)
 
-    def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: Any, **attrs: Any) -> Value:
+    def basic(self, kind: str, inputs: Sequence[Value], shape: Shape, dtype: DTypeLike, **attrs: object) -> Value:
         if any(each.name and each.is_float for each in inputs):  # folding would lose the weight
             return self.write(kind, inputs, Value(shape, dtype), attrs)
         return super().basic(kind, inputs, shape, dtype, **attrs)
 
     def write(self, kind: str, inputs: Sequence[Value], result: Value, attrs: dict[str, Any]) -> Value:
         if 0 in result.shape and None not in result.shape:  # many kernels of 2.6 reject an empty tensor
-            return constant(np.zeros(result.shape, result.dtype))
+            return constant(np.zeros([size or 0 for size in result.shape], result.dtype))
         if kind == "Shape" and inputs[0] in self._twins:
             twin = self._twins[inputs[0]]
             return self.once(twin, lambda: ops.basic("Shape", [twin], [twin.ndim], np.int64))

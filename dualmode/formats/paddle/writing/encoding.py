@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,8 @@ def encode(function: Function, state: Mapping[str, Tensor] | None = None) -> Mod
     )
 
 
-def _note(tensor: Tensor | None, keys: Mapping[int, str]) -> dict[str, Any]:
-    note: dict[str, Any] = {"stop_gradient": tensor is None or tensor.stop_gradient}
+def _note(tensor: Tensor | None, keys: Mapping[int, str]) -> dict[str, object]:
+    note: dict[str, object] = {"stop_gradient": tensor is None or tensor.stop_gradient}
     note |= {"structured_name": keys[id(tensor)]} if id(tensor) in keys else {}
     return note | ({"trainable": not tensor.stop_gradient} if isinstance(tensor, Parameter) else {})
 
@@ -139,7 +139,7 @@ class _Encoder:
         self.uses: collections.Counter[str] = collections.Counter()
         self.names: dict[Value, str] = {}
         self.weights: dict[str, Value] = {}
-        self.stored: dict[Any, str] = {}
+        self.stored: dict[Hashable, str] = {}
         self.shielded = _needing_own_weights(block)
         self.whole(block)
 
@@ -199,7 +199,7 @@ class _Encoder:
         message.type.kind = kind
         return message.name
 
-    def op(self, kind: str, inputs: Names, outputs: Names, attrs: Mapping[str, Any]) -> None:
+    def op(self, kind: str, inputs: Names, outputs: Names, attrs: Mapping[str, object]) -> None:
         message = self.current.ops.add(type=kind)
         for slots, names in ((message.inputs, inputs), (message.outputs, outputs)):
             for slot, variables in names.items():

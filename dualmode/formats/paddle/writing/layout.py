@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dualmode.formats.export import basics as ops
-from dualmode.formats.export.values import Dim, Value, building, constant
+from dualmode.formats.export.values import Dim, Dims, Margins, Value, building, constant
 from dualmode.formats.paddle.writing.builder import may_be_empty, spells
 from dualmode.formats.paddle.writing.steps import (
     EIGEN_RANK,
@@ -65,7 +66,7 @@ def _expand(kind: str, result: Value, x: Value, shape: Value) -> Value:
 
 
 @spells("Squeeze Unsqueeze")
-def _with_axes(kind: str, result: Value, x: Value, *, axes: Any) -> Value:
+def _with_axes(kind: str, result: Value, x: Value, *, axes: Sequence[int]) -> Value:
     if max(x.ndim, result.ndim) <= EIGEN_RANK:
         return op(f"{kind.lower()}2", {"X": x}, result, spare="XShape", axes=axes)
     old = iter(size for at, size in enumerate(ops.sizes(x)) if kind == "Unsqueeze" or at not in axes)
@@ -73,12 +74,12 @@ def _with_axes(kind: str, result: Value, x: Value, *, axes: Any) -> Value:
 
 
 @spells("Transpose")
-def _transpose(kind: str, result: Value, x: Value, *, perm: Any) -> Value:
+def _transpose(kind: str, result: Value, x: Value, *, perm: Sequence[int]) -> Value:
     return op("transpose2", {"X": x}, result, spare="XShape", axis=perm)
 
 
 @spells("Flip")
-def _flip(kind: str, result: Value, x: Value, *, axes: Any) -> Value:
+def _flip(kind: str, result: Value, x: Value, *, axes: Sequence[int]) -> Value:
     return op("flip", {"X": x}, result, axis=axes)
 
 
@@ -120,7 +121,9 @@ def _bounds(start: Dim, stop: Dim, size: Dim) -> tuple[Dim, Dim]:
 
 
 @spells("Slice")
-def _slice(kind: str, result: Value, x: Value, starts: Value, stops: Value, *, axes: Any, steps: Any) -> Value:
+def _slice(
+    kind: str, result: Value, x: Value, starts: Value, stops: Value, *, axes: Sequence[int], steps: Sequence[int]
+) -> Value:
     given = zip(dims_of(starts), dims_of(stops), axes, strict=True)
     begins, ends = zip(*(_bounds(start, stop, ops.size(x, axis)) for start, stop, axis in given), strict=True)
     if x.ndim > EIGEN_RANK:
@@ -141,15 +144,15 @@ def _slice(kind: str, result: Value, x: Value, starts: Value, stops: Value, *, a
     return _strided(result, x, axes, [0] * len(axes), [ops.END] * len(axes), steps) if is_strided else x
 
 
-def _cut(result: Value, x: Value, axes: Any, starts: Any, ends: Any, dropped: Any = ()) -> Value:
+def _cut(result: Value, x: Value, axes: Sequence[int], starts: Dims, ends: Dims, dropped: Sequence[int] = ()) -> Value:
     lists = {**size_list("StartsTensorList", starts), **size_list("EndsTensorList", ends)}
     flags = [-1 if isinstance(a, Value) or isinstance(b, Value) else 1 for a, b in zip(starts, ends, strict=True)]
     bounds: dict[str, Any] = {"starts": fixed(starts), "ends": fixed(ends), "infer_flags": flags}
     return op("slice", {"Input": x, **lists}, result, axes=axes, decrease_axis=dropped, **bounds)
 
 
-def _strided(result: Value, x: Value, axes: Any, starts: Any, ends: Any, steps: Any) -> Value:
-    bounds = {"starts": starts, "ends": ends, "strides": steps, "infer_flags": [1] * len(axes)}
+def _strided(result: Value, x: Value, axes: Sequence[int], starts: Dims, ends: Dims, steps: Sequence[int]) -> Value:
+    bounds: dict[str, Any] = {"starts": starts, "ends": ends, "strides": steps, "infer_flags": [1] * len(axes)}
     return op("strided_slice", {"Input": x}, result, axes=axes, decrease_axis=[], **bounds)
 
 
@@ -168,7 +171,7 @@ def _pad(kind: str, result: Value, x: Value, widths: Value, filler: Value) -> Va
     return x
 
 
-def padded_in_space(x: Value, pairs: Any, mode: str, number: float = 0.0) -> Value:
+def padded_in_space(x: Value, pairs: Margins, mode: str, number: float = 0.0) -> Value:
     """`pairs` has the fixed amounts for every axis, which are 0 for the first two."""
     added, widths = range(2, 7 - x.ndim), [each for pair in pairs[:1:-1] for each in pair]
     shape = [size and size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dualmode.formats.export import control
 from dualmode.formats.export.rules import layers, resizing, shaping, windows
 from dualmode.formats.export.rules.indexing import true_places
 from dualmode.formats.export.rules.windows import with_channels_first
-from dualmode.formats.export.values import Unwritable, Value, constant
+from dualmode.formats.export.values import Dim, Dims, Margins, Unwritable, Value, constant
 from dualmode.formats.paddle.writing import arithmetic, layout
 from dualmode.formats.paddle.writing.builder import PaddleBuilder
 from dualmode.formats.paddle.writing.steps import Long, add, as_attribute, fixed, like, made_by, op, size_list, unary
@@ -21,7 +22,7 @@ from dualmode.ops.recurrence import CELLS
 writes = PaddleBuilder.rules.writes
 
 
-def only_if(condition: Any) -> None:
+def only_if(condition: object) -> None:
     if not condition:
         raise Unwritable("Paddle's own op means something else")
 
@@ -109,7 +110,7 @@ def _embedding(table: Value, ids: Value, *, padding_idx: int | None, **attrs: An
 
 
 @writes("tile")
-def _tile(x: Value, *, times: Any) -> Value:
+def _tile(x: Value, *, times: Dims) -> Value:
     x = ops.unsqueeze(x, range(len(times) - x.ndim))
     times = [1] * (x.ndim - len(times)) + list(map(operator.index, times))
     only_if(times and min(times) > 0 and 0 not in x.shape)
@@ -118,7 +119,7 @@ def _tile(x: Value, *, times: Any) -> Value:
 
 
 @writes("split")
-def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
+def _split(x: Value, *, sections: Dim | tuple[Dim, ...], axis: int) -> list[Value]:
     axis = operator.index(axis) % x.ndim
     lengths = list(map(operator.index, shaping.piece_sizes(operator.index(ops.size(x, axis)), sections)))
     only_if(len(lengths) > 1 and min(lengths) > 0 and 0 not in x.shape)
@@ -128,7 +129,7 @@ def _split(x: Value, *, sections: Any, axis: int) -> list[Value]:
 
 
 @writes("pad")
-def _pad(x: Value, value: Value, *, amounts: Any, mode: str) -> Value:
+def _pad(x: Value, value: Value, *, amounts: Margins, mode: str) -> Value:
     widths = [operator.index(each) for pair in amounts[:1:-1] for each in pair]
     only_if(mode in ("reflect", "replicate") and 3 <= x.ndim <= 5 and min(widths) >= 0)
     only_if(all(tuple(pair) == (0, 0) for pair in amounts[:2]))
@@ -152,7 +153,9 @@ def _adaptive_avg_pool(x: Value, *, sizes: Any, channels_last: bool) -> Value:
 
 
 @writes("batch_norm")
-def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool) -> Any:
+def _batch_norm(
+    x: Value, *state: Value, training: bool, momentum: float, epsilon: float, channels_last: bool
+) -> Value | tuple[Value, ...]:
     _only_float32(x, *state)
     only_if(
         not training and 2 <= x.ndim <= 5 and 0 <= epsilon <= 1e-3 and all(each.known is not None for each in state)
@@ -167,7 +170,7 @@ def _batch_norm(x: Value, *state: Value, training: bool, momentum: float, epsilo
     return with_channels_first(x, channels_last, normalized), *state[2:]
 
 
-def _affine(affine: Any, scaled: bool, count: Any) -> dict[str, Value]:
+def _affine(affine: Sequence[Value], scaled: bool, count: Dim) -> dict[str, Value]:
     """Both are always given, as some of Paddle's kernels need."""
     parts = list(map(ops.ravel, affine))
     scale = parts.pop(0) if scaled and parts else constant(np.ones(operator.index(count), np.float32))
@@ -175,7 +178,7 @@ def _affine(affine: Any, scaled: bool, count: Any) -> dict[str, Value]:
 
 
 @writes("layer_norm")
-def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Any, epsilon: float, centered: bool) -> Value:
+def _layer_norm(x: Value, *affine: Value, scaled: bool, shape: Dims, epsilon: float, centered: bool) -> Value:
     _only_float32(x, *affine)
     only_if(centered and 0 <= epsilon <= 1e-3 and x.ndim > len(shape))
     inputs = {"X": x, **_affine(affine, scaled, ops.product(shape))}

@@ -55,7 +55,7 @@ def _listed(slots: Operands) -> list[tuple[str, Value]]:
     return [(slot, each) for slot, held in slots.items() for each in ([held] if isinstance(held, Value) else held)]
 
 
-def add(kind: str, inputs: Operands, outputs: Operands, **attrs: Any) -> None:
+def add(kind: str, inputs: Operands, outputs: Operands, **attrs: object) -> None:
     given, made = _listed(inputs), _listed(outputs)
     for _, value in (*given, *made):
         if value.dtype.name not in DTYPE_CODES:
@@ -66,7 +66,7 @@ def add(kind: str, inputs: Operands, outputs: Operands, **attrs: Any) -> None:
     building.get().add(kind, [each for _, each in given], [each for _, each in made], {**attrs, SLOTS: slots})
 
 
-def op(kind: str, inputs: Operands, result: Value, out: str = "Out", spare: str = "", **attrs: Any) -> Value:
+def op(kind: str, inputs: Operands, result: Value, out: str = "Out", spare: str = "", **attrs: object) -> Value:
     """An op with one result, in a wider dtype if it lacks that of its first input. Nothing reads the `spare` slots."""
     dtype = _listed(inputs)[0][1].dtype
     if dtype.name in (_NUMBERS if kind in _FOR_INTEGERS else _FLOATS) or (dtype.kind == "b" and kind in _FOR_BOOLS):
@@ -140,7 +140,7 @@ def fixed(dims: Sequence[Any]) -> list[int]:
     return [-1 if each is None or isinstance(each, Value) else int(each) for each in dims]
 
 
-def filling(number: Any, dtype: np.dtype[Any], dims: Sequence[Any]) -> dict[str, Any]:
+def filling(number: Any, dtype: np.dtype, dims: Sequence[Any]) -> dict[str, Any]:
     """The attributes of `fill_constant`."""
     text = repr(float(number)) if dtype.kind in "fV" else str(int(number))
     shape = np.array(fixed(dims), np.int64)

@@ -6,7 +6,8 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from dualmode.core.function import Function
 from dualmode.core.tensor import Tensor
@@ -45,7 +46,7 @@ def write(
     function: Function,
     prefix: PathLike,
     check: bool = True,
-    examples: Sequence[Any] | None = None,
+    examples: Sequence[np.ndarray] | None = None,
     state: Mapping[str, Tensor] | None = None,
 ) -> Path:
     """Write `<prefix>.pdmodel`, which is returned, and its weights. Call it in eager mode.
@@ -62,7 +63,7 @@ def write_files(
     program: Path,
     weights_name: str | None,
     check: bool = True,
-    examples: Sequence[Any] | None = None,
+    examples: Sequence[np.ndarray] | None = None,
     state: Mapping[str, Tensor] | None = None,
 ) -> None:
     """Without a `weights_name`, only the program is written."""
