@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from dualmode.core.function import Function
+from dualmode.formats.export.naming import FreshNames
 from dualmode.formats.export.values import Block, Value
 from dualmode.formats.export.walk import exported
 from dualmode.formats.onnx import detection, rules, sequences
@@ -70,18 +70,10 @@ def encode(function: Function, opset: int | None = None, shapes: Sequence[Any] |
 class _Encoder:
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
-        self.uses: collections.Counter[str] = collections.Counter()
+        self.fresh = FreshNames()
         self.small: dict[Hashable, str] = {}
         self.initializers: list[onnx.TensorProto] = []
         self.weights: dict[str, np.ndarray] = {}
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self.uses:
-            self.uses[stem] += 1
-            name = f"{stem}_{self.uses[stem]}"
-        self.uses[name] = 0
-        return name
 
     def name(self, value: Value | None) -> str:
         if value is not None and value not in self.names:

@@ -13,6 +13,7 @@ import numpy as np
 from dualmode.core.function import Function
 from dualmode.core.tensor import Parameter, Tensor
 from dualmode.formats import tensor_records
+from dualmode.formats.export.naming import FreshNames
 from dualmode.formats.export.values import Block, Step, Value, constant
 from dualmode.formats.export.walk import exported
 from dualmode.formats.paddle import schema
@@ -136,7 +137,7 @@ class _Encoder:
         self.program = schema.program_message("proto2")()
         self.program.version.number = _RELEASE
         self.main = self.current = self.program.blocks.add(index=0, parent=-1)
-        self.uses: collections.Counter[str] = collections.Counter()
+        self.fresh = FreshNames()
         self.names: dict[Value, str] = {}
         self.weights: dict[str, Value] = {}
         self.stored: dict[Hashable, str] = {}
@@ -177,14 +178,6 @@ class _Encoder:
         made = {"Out": targets, "Scope": [self.special("scope", _SCOPES)]}
         attrs = {"sub_block": index, "is_scalar_condition": True}
         self.op("conditional_block", {"Cond": [condition], "Input": read}, made, attrs)
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self.uses:
-            self.uses[stem] += 1
-            name = f"{stem}_{self.uses[stem]}"
-        self.uses[name] = 0
-        return name
 
     def variable(self, stem: str, value: Value, is_fed: bool = False, is_weight: bool = False) -> str:
         block = self.main if is_weight else self.current
