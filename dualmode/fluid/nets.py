@@ -10,7 +10,7 @@ from dualmode.fluid import layers
 from dualmode.fluid.layers.results import separate
 from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike
 from dualmode.static.nn import sequence_lod
 
 __all__ = ["glu", "img_conv_group", "scaled_dot_product_attention", "sequence_conv_pool", "simple_img_conv_pool"]

@@ -14,8 +14,7 @@ from dualmode.formats.paddle.program import Operation
 from dualmode.foundation.dtypes import DType, DTypeLike
 from dualmode.foundation.nests import listed
 from dualmode.nn.initializer import Initializer
-from dualmode.nn.param_attr import create_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, create_parameter
 
 
 def _run(

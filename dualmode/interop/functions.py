@@ -188,10 +188,10 @@ def _run(graph: Graph, arrays: Sequence[AnyArray]) -> list[jax.Array]:
             outputs, fault = stage.run(
                 graph, [each.astype(var.aval.dtype) for each, var in zip(given, graph.inputs, strict=True)]
             )
-        outputs = [jnp.asarray(each) if is_wide else _as_32_bits(jnp.asarray(each)) for each in outputs]
+        found = [jnp.asarray(each) if is_wide else _as_32_bits(jnp.asarray(each)) for each in outputs]
         if fault is None:
-            return outputs, None
-        return [jnp.where(fault[0] != 0, _poison(each.dtype), each) for each in outputs], fault.astype(jnp.int32)
+            return found, None
+        return [jnp.where(fault[0] != 0, _poison(each.dtype), each) for each in found], fault.astype(jnp.int32)
 
     try:
         outputs, fault = (lowered if is_wide else _in_x64(lowered, _needs_own_pullback(graph)))(*map(_narrowed, arrays))

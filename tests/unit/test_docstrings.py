@@ -12,7 +12,7 @@ from scripts.write_surface import public_paths
 def documented():
     """Each docstring that has an example, once, under the first public name that has it."""
     found = {}
-    for path in sorted(public_paths(), key=len):
+    for path in sorted([*public_paths(), "distributed.fleet.utils"], key=len):
         module = load(path)
         for name in getattr(module, "__all__", ()):
             value = getattr(module, name, None)

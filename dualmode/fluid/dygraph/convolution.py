@@ -15,7 +15,7 @@ from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
 from dualmode.nn.initializer import Normal
 from dualmode.nn.layer.conv import check_conv_arguments
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]

@@ -26,7 +26,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = [

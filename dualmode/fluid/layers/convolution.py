@@ -16,8 +16,7 @@ from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.nn import functional as F
 from dualmode.nn.functional.windows import per_axis
 from dualmode.nn.initializer import Normal
-from dualmode.nn.param_attr import new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, new_parameter
 from dualmode.static.nn import common
 
 __all__ = [

@@ -7,8 +7,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.fluid.layers.results import activations_named
 from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
-from dualmode.nn.param_attr import ParamAttr, new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, ParamAttr, new_parameter
 
 __all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp"]
 

@@ -13,9 +13,8 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
 from dualmode.nn import functional as F
 from dualmode.nn.layer.rnn import swap_batch_and_time
-from dualmode.nn.param_attr import ParamAttr, new_parameter
+from dualmode.nn.param_attr import AttrLike, ParamAttr, new_parameter
 from dualmode.ops import losses
-from dualmode.static.annotations import AttrLike
 
 __all__ = ["chunk_eval", "crf_decoding", "ctc_greedy_decoder", "edit_distance", "linear_chain_crf", "warpctc"]
 

@@ -13,8 +13,7 @@ from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.fluid.seeding import own_stream
 from dualmode.foundation import names
 from dualmode.nn import functional as F
-from dualmode.nn.param_attr import new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, new_parameter
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["hsigmoid", "nce", "sampled_softmax_with_cross_entropy"]

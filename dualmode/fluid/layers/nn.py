@@ -18,8 +18,7 @@ from dualmode.ir.graph import Role
 from dualmode.nn import functional as F
 from dualmode.nn.functional import early
 from dualmode.nn.initializer import Constant
-from dualmode.nn.param_attr import ParamAttr, new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, ParamAttr, new_parameter
 from dualmode.static.nn import common
 from dualmode.static.nn.common import instance_norm, spectral_norm
 

@@ -9,8 +9,7 @@ from dualmode.fluid.layers.nn import fc
 from dualmode.fluid.layers.results import activations_named
 from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import names
-from dualmode.nn.param_attr import new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, new_parameter
 from dualmode.static.nn.common import declared_sizes
 
 __all__ = ["gru_unit", "lstm_unit"]

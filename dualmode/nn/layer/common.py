@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from dualmode.core.annotations import Axes, ShapeLike
 from dualmode.core.context import state, using
+from dualmode.core.placing import move_in_place
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
@@ -176,6 +177,7 @@ class Embedding(Layer):
         if padding_idx is not None:
             with state.mode.setup(), using(grad_enabled=False):
                 self.weight[padding_idx] = 0.0
+        move_in_place([self.weight], device)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.embedding(

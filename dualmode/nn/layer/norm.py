@@ -8,6 +8,7 @@ from typing import Any
 
 from dualmode.core import collectives
 from dualmode.core.operands import sizes_attr
+from dualmode.core.placing import move_in_place
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
@@ -295,6 +296,7 @@ class LayerNorm(_Normalization):
             weight_attr if elementwise_affine else False,
             bias_attr if elementwise_affine and bias else False,
         )
+        move_in_place(self.parameters(), device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
@@ -326,6 +328,7 @@ class GroupNorm(_Normalization):
         self._epsilon = epsilon if eps is None else eps
         attrs = (weight_attr, bias_attr) if affine else (False, False)
         self.weight, self.bias = self._create_affine(num_channels, *attrs)
+        move_in_place(self.parameters(), device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format)

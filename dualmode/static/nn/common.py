@@ -17,8 +17,7 @@ from dualmode.foundation.annotations import Ints, PaddingLike
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
 from dualmode.nn.initializer import Constant
-from dualmode.nn.param_attr import ParamAttr, Untrained, new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, ParamAttr, Untrained, new_parameter
 
 __all__ = [
     "batch_norm",

@@ -24,8 +24,7 @@ from dualmode.capture.lod.sequences import (
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import names
 from dualmode.nn import functional as F
-from dualmode.nn.param_attr import new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, new_parameter
 from dualmode.static.nn.common import activate
 
 __all__ = [

@@ -202,6 +202,11 @@ def test_a_failed_save_or_load_changes_nothing(monkeypatch):
         dist.load_state_dict({"other": paddle.ones([1])}, "saved")
 
 
+def test_layers_go_to_the_device_that_they_are_given():
+    layers = nn.Embedding(3, 2, device="cpu:2"), nn.LayerNorm(2, device="cpu:2"), nn.GroupNorm(1, 2, device="cpu:2")
+    assert {str(each.place) for layer in layers for each in layer.parameters()} == {"Place(cpu:2)"}
+
+
 def test_a_step_on_another_device_waits_for_nothing_and_uploads_only_its_batch(monkeypatch):
     """The second CPU device is driven as an accelerator is."""
     paddle.set_device("cpu:1")

@@ -15,8 +15,7 @@ from dualmode.fluid.seeding import own_stream
 from dualmode.foundation import names
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.nn import functional as F
-from dualmode.nn.param_attr import new_parameter
-from dualmode.static.annotations import AttrLike
+from dualmode.nn.param_attr import AttrLike, new_parameter
 
 __all__ = ["ctr_metric_bundle", "shuffle_batch", "tdm_child", "tdm_sampler"]
 
