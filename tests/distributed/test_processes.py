@@ -73,6 +73,12 @@ def test_a_sharded_model_ends_as_on_one_device_and_resumes_after_a_death(monkeyp
         np.testing.assert_allclose(end["weights"], wanted, atol=1e-4)
 
 
+@pytest.mark.slow
+def test_a_mesh_of_two_trainers_with_whole_batches():
+    done = launch(2, ".", script=TRAIN.with_name("mesh_of_trainers.py"))
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
 def test_a_gpu_that_jax_will_not_use_limits_no_trainers(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     assert processes.visible_gpus() == []
