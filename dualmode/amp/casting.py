@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from dualmode.core.context import state, using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ops.registry import OPS, Op
 
@@ -55,13 +56,21 @@ _PADDLE_NAMES = {
 }
 
 
-def checked_settings(level: str, dtype: dtypes.DTypeLike) -> tuple[str, np.dtype[Any]]:
+def half_dtype(dtype: dtypes.DTypeLike, argument: str) -> NumpyDType:
+    if (low := dtypes.numpy_dtype(dtype)) not in (dtypes.FLOAT16, dtypes.BFLOAT16):
+        raise ValueError(f"{argument} must be 'float16' or 'bfloat16', not {dtype!r}.")
+    return low
+
+
+def checked_settings(level: str, dtype: dtypes.DTypeLike) -> tuple[str, NumpyDType]:
     if level.upper() not in ("O0", "OD", "O1", "O2"):
         raise ValueError(f"level must be 'O0', 'OD', 'O1' or 'O2', not {level!r}.")
-    low = dtypes.numpy_dtype(dtype.lower() if isinstance(dtype, str) else dtype)
-    if low not in (dtypes.FLOAT16, dtypes.BFLOAT16):
-        raise ValueError(f"dtype must be 'float16' or 'bfloat16', not {dtype!r}.")
-    return level.upper(), low
+    return level.upper(), half_dtype(dtype.lower() if isinstance(dtype, str) else dtype, "dtype")
+
+
+def require_disjoint(white: Set[str], black: Set[str]) -> None:
+    if both := sorted(white & black):
+        raise ValueError(f"{both} are in both custom_white_list and custom_black_list.")
 
 
 def op_names(listed: Iterable[str] | None) -> frozenset[str]:
@@ -74,7 +83,10 @@ def op_names(listed: Iterable[str] | None) -> frozenset[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Policy:
-    """What `state.autocast` holds. Equal policies cast alike, so one can be part of a cache's key."""
+    """The precision of each op, under `auto_cast` and in a rewritten Program.
+
+    `state.autocast` holds one. Equal policies cast alike, so one can be part of a cache's key.
+    """
 
     level: str
     dtype: np.dtype[Any]
@@ -95,11 +107,15 @@ class Policy:
             return inputs
         return [cast_to(each, target) if at in found else each for at, each in enumerate(inputs)]
 
+    def keeps_wide(self, op: Op) -> bool:
+        """Whether the op computes in float32 at every level."""
+        return op.name not in self.lowered and (op.name in self.raised or op.precision == "full")
+
     def _target(self, op: Op, found: set[np.dtype[Any]]) -> np.dtype[Any] | None:
+        if self.keeps_wide(op):
+            return dtypes.FLOAT32
         if op.name in self.lowered:
             return self.dtype
-        if op.name in self.raised or op.precision == "full":
-            return dtypes.FLOAT32
         if op.precision is not None:
             return self.dtype if op.precision == "low" else None
         if op.differentiable and self.level == "OD":
@@ -127,8 +143,7 @@ def auto_cast(
     policy = None
     if enable and level != "O0":
         lowered, raised = op_names(custom_white_list), op_names(custom_black_list)
-        if both := sorted(lowered & raised):
-            raise ValueError(f"{both} are in both custom_white_list and custom_black_list.")
+        require_disjoint(lowered, raised)
         if level != "O2":
             raised |= {"layer_norm", "group_norm"}
         policy = Policy(level, low, lowered, raised, use_promote)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ def _times(factor: Tensor, x: Tensor) -> Tensor:
     """In at least 32 bits."""
     dtype = working_dtype(x)
     return cast_to(x, dtype) * cast_to(factor, dtype)
+
+
+def all_finite(gradients: Iterable[Tensor]) -> Tensor:
+    """Whether none of these, of which there is at least one, has overflowed."""
+    return functools.reduce(operator.and_, [stored_entries(each).isfinite().all() for each in gradients])
 
 
 def _held(number: Any, dtype: Any) -> Tensor:
@@ -111,15 +116,15 @@ class GradScaler:
         self._unscaled.append(id(optimizer))
 
     def _unscale(self, pairs: Pairs) -> Tensor:
-        finite = []
+        unscaled = []
         with using(grad_enabled=False, autocast=None):
             inverse = self._factor.reciprocal()
             for parameter, scaled in pairs:
                 gradient = map_entries(lambda x: cast_to(_times(inverse, x), dtype_of(x)), scaled)
-                finite.append(stored_entries(gradient).isfinite().all())
+                unscaled.append(gradient)
                 assert parameter._edge is not None
                 parameter._edge.gradient = gradient
-            return ~functools.reduce(operator.and_, finite) if finite else _held(False, bool)
+            return ~all_finite(unscaled) if unscaled else _held(False, bool)
 
     def _unless_overflowed(self, optimizer: Optimizer, step: Callable[[], Any]) -> Any:
         if not self._enable:

@@ -12,17 +12,27 @@ from dualmode.optimizer.slots import Starts
 __all__ = ["ASGD", "NAdam", "RAdam", "Rprop"]
 
 
-class _Composed(Optimizer):
-    def _step(self, gradient: Tensor, rate: Tensor, *slots: Any, **options: Any) -> list[Tensor]:
-        """What to subtract from the weight, and then the new slots."""
+class ComposedOptimizer(Optimizer):
+    """A subclass writes its rule in `_step`. The decay, and the casts of a 16-bit weight, are done for it."""
+
+    #: Slots that have the parameter's shape and start at zero. For any other kind, override `_slot_starts`.
+    _slot_names: tuple[str, ...] = ()
+
+    def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
+        return dict.fromkeys(self._slot_names, (None, 0.0))
+
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
+        """The new weight, and then the new slots."""
         raise NotImplementedError
 
     def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
         wide = weight.astype(gradient.dtype)
         if decay := attrs.pop("decay", 0.0):
             gradient = gradient + decay * wide
-        step, *rest = self._step(gradient, rate, *slots, **attrs)
-        return [(wide - step).astype(weight.dtype), *rest]
+        new, *rest = self._step(wide, gradient, rate, slots, attrs)
+        return [new.astype(weight.dtype), *rest]
 
 
 def _moments(gradient: Tensor, mean: Tensor, square: Tensor, options: Group) -> tuple[Tensor, Tensor]:
@@ -30,7 +40,7 @@ def _moments(gradient: Tensor, mean: Tensor, square: Tensor, options: Group) -> 
     return beta1 * mean + (1 - beta1) * gradient, beta2 * square + (1 - beta2) * gradient * gradient
 
 
-class NAdam(_Composed):
+class NAdam(ComposedOptimizer):
     """Adam with Nesterov momentum, which grows at a pace set by `momentum_decay`."""
 
     _options = ("beta1", "beta2", "epsilon", "momentum_decay")
@@ -55,23 +65,19 @@ class NAdam(_Composed):
         powers: Starts = dict.fromkeys(("momentum_decay_pow", "beta2_pow", "mu_product"), (None, 1.0))
         return {**powers, "moment1": (None, 0.0), "moment2": (None, 0.0)}
 
-    def _step(self, gradient: Tensor, rate: Tensor, *slots: Any, **options: Any) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         fading, power = slots[0] * 0.96, slots[1] * options["beta2"]
         now, then = (options["beta1"] * (1 - 0.5 * x ** options["momentum_decay"]) for x in (fading, fading * 0.96))
         product = slots[2] * now
         mean, square = _moments(gradient, slots[3], slots[4], options)
         ahead = then * mean / (1 - product * then) + (1 - now) * gradient / (1 - product)
-        return [
-            rate * ahead / ((square / (1 - power)).sqrt() + options["epsilon"]),
-            fading,
-            power,
-            product,
-            mean,
-            square,
-        ]
+        step = rate * ahead / ((square / (1 - power)).sqrt() + options["epsilon"])
+        return [weight - step, fading, power, product, mean, square]
 
 
-class RAdam(_Composed):
+class RAdam(ComposedOptimizer):
     """Adam that takes plain momentum steps until the gradient's variance can be estimated."""
 
     _options = ("beta1", "beta2", "epsilon")
@@ -94,7 +100,9 @@ class RAdam(_Composed):
         powers: Starts = dict.fromkeys(("beta1_pow", "beta2_pow", "rho"), (None, 1.0))
         return {**powers, "moment1": (None, 0.0), "moment2": (None, 0.0)}
 
-    def _step(self, gradient: Tensor, rate: Tensor, *slots: Any, **options: Any) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         beta2 = options["beta2"]
         power1, power2 = slots[0] * options["beta1"], slots[1] * beta2
         # `t * beta2**t / (1 - beta2**t)`, found from its last value, since no slot counts the steps.
@@ -105,10 +113,10 @@ class RAdam(_Composed):
         trust = ((length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)).sqrt()
         plain = rate * mean / (1 - power1)
         scaled = plain * trust * (1 - power2).sqrt() / (square.sqrt() + options["epsilon"])
-        return [(length > 5).where(scaled, plain), power1, power2, rho, mean, square]
+        return [weight - (length > 5).where(scaled, plain), power1, power2, rho, mean, square]
 
 
-class Rprop(_Composed):
+class Rprop(ComposedOptimizer):
     """Steps by the gradient's sign. Each element's step grows while its sign holds, and shrinks when it turns."""
 
     _options = ("learning_rate_range", "etas")
@@ -131,16 +139,18 @@ class Rprop(_Composed):
     def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
         return {"prevs": (None, 0.0), "learning_rates": (None, self.get_lr())}
 
-    def _step(self, gradient: Tensor, rate: Tensor, *slots: Any, **options: Any) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         (previous, sizes), (shrink, grow) = slots, options["etas"]
         agreement = gradient * previous
         sizes = (agreement > 0).where(sizes * grow, (agreement < 0).where(sizes * shrink, sizes))
         sizes = sizes.clip(*options["learning_rate_range"])
         gradient = gradient * (agreement >= 0).astype(gradient.dtype)
-        return [gradient.sign() * sizes, gradient, sizes]
+        return [weight - gradient.sign() * sizes, gradient, sizes]
 
 
-class ASGD(_Composed):
+class ASGD(ComposedOptimizer):
     """Stochastic average gradient: steps along the mean of the last `batch_num` gradients."""
 
     def __init__(
@@ -161,9 +171,11 @@ class ASGD(_Composed):
     def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
         return {"d": (None, 0.0), "y": ([self._batch_num, *parameter.shape], 0.0), "m": ([1], 0.0)}
 
-    def _step(self, gradient: Tensor, rate: Tensor, *slots: Any, **options: Any) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         total, recent, count = slots
         oldest = (count % self._batch_num).astype("int64")
         total = total - recent.gather(oldest).squeeze(0) + gradient
         seen = (count + 1).clip(max=self._batch_num).reshape([])
-        return [rate * total / seen, total, recent.scatter(oldest, gradient.unsqueeze(0)), count + 1]
+        return [weight - rate * total / seen, total, recent.scatter(oldest, gradient.unsqueeze(0)), count + 1]

@@ -40,6 +40,11 @@ def fraction(name: str, value: Any) -> Any:
     return value
 
 
+def updating() -> contextlib.AbstractContextManager[None]:
+    """The ops of the block belong to the optimizer: they have no gradients and no automatic casts."""
+    return using(grad_enabled=False, autocast=None, role=Role.OPTIMIZE)
+
+
 def _as_regularizer(decay: Any) -> Any:
     if decay is None or callable(decay):
         return decay
@@ -212,7 +217,7 @@ class Optimizer:
         return updates
 
     def _append_updates(self, pairs: Pairs) -> list[Any]:
-        with using(grad_enabled=False, autocast=None, role=Role.OPTIMIZE):
+        with updating():
             given = self._current_rate()
 
             @functools.cache

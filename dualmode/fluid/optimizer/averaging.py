@@ -9,23 +9,19 @@ from typing import Any
 import numpy as np
 
 from dualmode import tensor as T
-from dualmode.core.context import state, using
+from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.dygraph.learning_rate_scheduler import step_counter
 from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.foundation import names
-from dualmode.ir.graph import Role
 from dualmode.nn.param_attr import create_state
+from dualmode.optimizer.optimizer import updating
 from dualmode.optimizer.slots import working_dtype
 from dualmode.static import create_global_var, default_main_program, global_scope
 from dualmode.static.building import current_recorder
 from dualmode.static.scope import DenseTensor
 
 __all__ = ["ExponentialMovingAverage", "LookaheadOptimizer", "ModelAverage"]
-
-
-def _updating() -> contextlib.AbstractContextManager[None]:
-    return using(role=Role.OPTIMIZE, grad_enabled=False, autocast=None)
 
 
 def _held(variable: Tensor) -> np.ndarray:
@@ -79,7 +75,7 @@ class ExponentialMovingAverage(_Average):
     def update(self) -> None:
         """Append the ops that take each step's parameters into the means. Call it after `minimize`."""
         self._steps = step_counter("@EMA_STEP_COUNTER@", 1, 1)
-        with _updating():
+        with updating():
             if self._thres_steps is not None:
                 steps = self._thres_steps.astype("float32").reshape([1])
                 state.mode.commit([self._decay], [((steps + 1) / (steps + 10)).clip(max=self._limit)])
@@ -120,7 +116,7 @@ class ModelAverage(_Average):
         self._sums = [
             [_zeros_beside(each, f"{each.name}_sum_{key}") for key in ("open", "closed")] for each in self._parameters
         ]
-        with _updating():
+        with updating():
             count, steps = self._counts[0] + 1, self._counts[2] + 1
             length = (steps.astype("float64") * average_window_rate).floor().clip(max=max_average_window)
             closes = (count >= min_average_window) & (count.astype("float64") >= length)
@@ -152,7 +148,7 @@ class LookaheadOptimizer:
         """Append the inner optimizer's step and then the slow one."""
         current_recorder("LookaheadOptimizer")
         updates, pairs = self.inner_optimizer.minimize(loss, startup_program)
-        with state.mode.building(loss, startup_program), _updating():
+        with state.mode.building(loss, startup_program), updating():
             is_due = step_counter("lookahead_step", 1, 1).reshape([]) % self.k == 0
             handles, values = [], []
             for fast, _ in pairs:

@@ -12,6 +12,7 @@ from dualmode.fluid.optimizer.base import Optimizer, ParameterList
 from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import legacy
 from dualmode.foundation.sites import warn_at_user_line
+from dualmode.optimizer.composed import ComposedOptimizer
 from dualmode.optimizer.optimizer import Group, Rate, fraction
 from dualmode.optimizer.slots import Starts
 
@@ -219,23 +220,7 @@ class RMSPropOptimizer(Optimizer, modern.RMSProp):
         self._rho, self._epsilon, self._momentum, self._centered = rho, epsilon, momentum, centered
 
 
-class _Composed(Optimizer):
-    _slot_names: tuple[str, ...]
-
-    def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
-        return dict.fromkeys(self._slot_names, (None, 0.0))
-
-    def _step(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor) -> list[Tensor]:
-        """The new weight, and then the new slots."""
-        raise NotImplementedError
-
-    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
-        wide = weight.astype(gradient.dtype)
-        new, *rest = self._step(wide, gradient + attrs["decay"] * wide if attrs else gradient, rate, *slots)
-        return [new.astype(weight.dtype), *rest]
-
-
-class DecayedAdagradOptimizer(_Composed):
+class DecayedAdagradOptimizer(Optimizer, ComposedOptimizer):
     """Adagrad whose sum of squared gradients is a running mean."""
 
     _slot_names = ("moment",)
@@ -253,12 +238,14 @@ class DecayedAdagradOptimizer(_Composed):
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
         self._decay, self._epsilon = decay, epsilon
 
-    def _step(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         square = self._decay * slots[0] + (1 - self._decay) * gradient * gradient
         return [weight - rate * gradient / (square.sqrt() + self._epsilon), square]
 
 
-class LarsMomentumOptimizer(_Composed):
+class LarsMomentumOptimizer(Optimizer, ComposedOptimizer):
     """Momentum whose rate for each parameter follows the ratio of its norm to its gradient's."""
 
     _slot_names = ("velocity",)
@@ -277,7 +264,9 @@ class LarsMomentumOptimizer(_Composed):
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
         self._momentum, self._lars_coeff, self._lars_weight_decay = momentum, lars_coeff, lars_weight_decay
 
-    def _step(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         size, length = weight.square().sum().sqrt(), gradient.square().sum().sqrt()
         scaled = rate * self._lars_coeff * size / (length + self._lars_weight_decay * size)
         rate = T.where((size > 0) & (length > 0), scaled, rate)
@@ -285,7 +274,7 @@ class LarsMomentumOptimizer(_Composed):
         return [weight - velocity, velocity]
 
 
-class FtrlOptimizer(_Composed):
+class FtrlOptimizer(Optimizer, ComposedOptimizer):
     """Follow the regularized leader, whose `l1` penalty sets weights to exactly zero."""
 
     _slot_names = ("squared", "linear")
@@ -309,7 +298,9 @@ class FtrlOptimizer(_Composed):
     def _updates_by_row(self, group: Group) -> bool:
         return True
 
-    def _step(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor) -> list[Tensor]:
+    def _step(
+        self, weight: Tensor, gradient: Tensor, rate: Tensor, slots: Sequence[Tensor], options: Group
+    ) -> list[Tensor]:
         squared = slots[0] + gradient * gradient
         before, after = (each**-self._lr_power / rate for each in (slots[0], squared))
         linear = slots[1] + gradient - (after - before) * weight

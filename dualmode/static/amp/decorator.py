@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import functools
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from dualmode import tensor as T
 from dualmode.amp.casting import checked_settings
-from dualmode.core.context import state, using
+from dualmode.amp.grad_scaler import all_finite
+from dualmode.core.context import state
 from dualmode.core.operands import cast_to
-from dualmode.core.sparse import map_entries, stored_entries
+from dualmode.core.sparse import map_entries
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import names
-from dualmode.ir.graph import Role
-from dualmode.optimizer.optimizer import Pairs
+from dualmode.optimizer.optimizer import Pairs, updating
 from dualmode.optimizer.slots import working_dtype
 from dualmode.static.amp import rewriting
 from dualmode.static.amp.rewriting import AutoMixedPrecisionLists
@@ -88,7 +85,7 @@ class OptimizerWithMixedPrecision:
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         """Unscale the gradients and append the updates. With a dynamic scale, an overflow leaves all as it was."""
-        with _updating():
+        with updating():
             factor = 1 / self.get_loss_scaling().reshape([])
             pairs = [
                 (parameter, map_entries(lambda x: cast_to(x, working_dtype(x)) * factor, gradient))
@@ -97,8 +94,8 @@ class OptimizerWithMixedPrecision:
             ]
         updates = self._optimizer.apply_gradients(pairs)
         if self._scaling.is_dynamic and pairs:
-            with _updating():
-                is_finite = functools.reduce(operator.and_, [stored_entries(x).isfinite().all() for _, x in pairs])
+            with updating():
+                is_finite = all_finite(gradient for _, gradient in pairs)
                 for update in updates:
                     _undo_unless(is_finite, update)
                 updates = [*updates, *self._adjust_scale(is_finite)]
@@ -142,12 +139,6 @@ class OptimizerWithMixedPrecision:
             rewriting.cast_parameters_to_fp16(place, self._program, scope, None, self._dtype)
         if test_program is not None and (use_fp16_test or self._level == "O2"):
             self._cast(test_program)
-
-
-@contextlib.contextmanager
-def _updating() -> Iterator[None]:
-    with using(grad_enabled=False, autocast=None, role=Role.OPTIMIZE):
-        yield
 
 
 def _undo_unless(is_finite: Tensor, update: Update) -> None:

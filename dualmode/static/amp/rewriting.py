@@ -8,14 +8,12 @@ import weakref
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
-from dualmode.amp.casting import Policy, op_names
+from dualmode.amp.casting import Policy, half_dtype, op_names, require_disjoint
 from dualmode.core.context import eagerly, state, using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.replay import replay_node
 from dualmode.core.tensor import Parameter, Tensor
-from dualmode.foundation.dtypes import BFLOAT16, FLOAT16, FLOAT32, DTypeLike, numpy_dtype
+from dualmode.foundation.dtypes import FLOAT32, DTypeLike
 from dualmode.ir.graph import Aval, Literal, Node, Role, Var
 from dualmode.static import cloning
 from dualmode.static.program import Program
@@ -43,8 +41,7 @@ class AutoMixedPrecisionLists:
     ) -> None:
         self.white_list, self.black_list = set(custom_white_list or ()), set(custom_black_list or ())
         self.black_varnames, self.amp_dtype = set(custom_black_varnames or ()), dtype
-        if both := sorted(self.white_list & self.black_list):
-            raise ValueError(f"{both} are in both custom_white_list and custom_black_list.")
+        require_disjoint(self.white_list, self.black_list)
 
 
 CustomOpLists = AutoMixedPrecisionLists
@@ -62,35 +59,48 @@ def fp16_guard() -> Iterator[None]:
     _guarded.setdefault(recorder, set()).update(var.name for node in recorder.nodes[start:] for var in node.outputs)
 
 
+def _policy(lists: AutoMixedPrecisionLists, level: str, dtype: DTypeLike) -> Policy:
+    return Policy(level, half_dtype(dtype, "dest_type"), op_names(lists.white_list), op_names(lists.black_list), True)
+
+
+def _stays_as_recorded(node: Node, kept_names: Collection[str]) -> bool:
+    return bool(node.op.staged or node.op.on_host) or any(
+        var.name in kept_names for var in (*node.reads, *node.outputs)
+    )
+
+
+def _require_forward_only(program: Program, advice: str) -> None:
+    if any(node.role is Role.BACKWARD for node in program._recorder.nodes):
+        raise RuntimeError(f"This Program has its gradients already. {advice}")
+
+
 @dataclasses.dataclass
 class _Conversion:
-    low: np.dtype[Any]
-    lowered: Collection[str]
-    raised: Collection[str]
+    """Stores weights and results in the policy's dtype. The ops that it keeps wide cast up and back."""
+
+    policy: Policy
     kept_names: Collection[str]
     schedules: set[Var]
     #: None if the whole Program is converted.
     guarded: Collection[str] | None
 
     def converts(self, node: Node) -> bool:
-        names = [var.name for var in (*node.reads, *node.outputs)]
-        is_listed = node.op.name in self.raised or any(name in self.kept_names for name in names)
+        if node.op.name in self.policy.raised or node.op.reads_shapes_only or _stays_as_recorded(node, self.kept_names):
+            return False
         is_guarded = self.guarded is None or any(var.name in self.guarded for var in node.outputs)
-        is_plain = not (node.op.staged or node.op.on_host or node.op.reads_shapes_only)
-        return self.schedules.isdisjoint(node.outputs) and is_guarded and is_plain and not is_listed
+        return is_guarded and self.schedules.isdisjoint(node.outputs)
 
     def lowered_inputs(self, node: Node) -> list[Any]:
         """Normalizations take their scales and statistics in float32, whatever the precision of the data."""
         return list(node.inputs[:1] if node.op.has_wide_weights else node.inputs)
 
     def replay(self, node: Node, values: dict[Var, Tensor]) -> None:
-        converts = self.converts(node)
-        widens = converts and node.op.precision == "full" and node.op.name not in self.lowered
-        lowered = self.lowered_inputs(node) if converts and not widens else []
+        converts, low = self.converts(node), self.policy.dtype
+        lowered = self.lowered_inputs(node) if converts and not self.policy.keeps_wide(node.op) else []
         local = {var: values[var] for var in node.reads}
         inputs = []
         for atom in node.inputs:
-            wanted = self.low if atom in lowered and atom.aval.dtype == FLOAT32 else atom.aval.dtype
+            wanted = low if atom in lowered and atom.aval.dtype == FLOAT32 else atom.aval.dtype
             if isinstance(atom, Literal):
                 atom = Literal(atom.value, wanted)
             elif not node.op.reads_shapes_only:
@@ -100,18 +110,12 @@ class _Conversion:
         count = len(node.outputs) - len(node.op.writes)
         for index, var in enumerate(node.outputs):
             narrows = converts and index < count and dtype_of(local[var]) == FLOAT32 and self.is_data(node)
-            values[var] = cast_to(local[var], self.low) if narrows else local[var]
+            values[var] = cast_to(local[var], low) if narrows else local[var]
 
     @staticmethod
     def is_data(node: Node) -> bool:
         """False for a cast to float32, which is meant, and for what has no float operand, such as a constant."""
         return not node.op.sets_dtype and any(isinstance(atom, Var) and atom.aval.inexact for atom in node.inputs)
-
-
-def _half(dtype: DTypeLike) -> np.dtype[Any]:
-    if (low := numpy_dtype(dtype)) not in (FLOAT16, BFLOAT16):
-        raise ValueError(f"dest_type must be float16 or bfloat16, not {dtype}.")
-    return low
 
 
 def _schedules(recorder: Recorder) -> set[Var]:
@@ -139,17 +143,13 @@ def cast_model_to_fp16(
 
     With `use_fp16_guard`, a Program that has an `fp16_guard` is converted only inside it. Feeds keep their dtypes.
     """
-    recorder, lists, low = program._recorder, amp_lists or AutoMixedPrecisionLists(), _half(dest_type)
-    if any(node.role is Role.BACKWARD for node in recorder.nodes):
-        raise RuntimeError("This Program has its gradients already. Call cast_model_to_fp16 before minimize.")
+    recorder, lists = program._recorder, amp_lists or AutoMixedPrecisionLists()
+    policy = _policy(lists, "O2", dest_type)
+    low = policy.dtype
+    _require_forward_only(program, "Call cast_model_to_fp16 before minimize.")
     guarded = {name for each in (recorder, *recorder.originals) for name in _guarded.get(each, ())}
     conversion = _Conversion(
-        low,
-        op_names(lists.white_list),
-        op_names(lists.black_list),
-        lists.black_varnames,
-        _schedules(recorder),
-        guarded if use_fp16_guard and guarded else None,
+        policy, lists.black_varnames, _schedules(recorder), guarded if use_fp16_guard and guarded else None
     )
     read_low = {
         atom for node in recorder.nodes if conversion.converts(node) for atom in conversion.lowered_inputs(node)
@@ -180,7 +180,7 @@ def cast_parameters_to_fp16(
     dest_type: DTypeLike = "float16",
 ) -> None:
     """After the startup program, convert the values of the weights that `cast_model_to_fp16` made float16."""
-    scope, low = scope or global_scope(), _half(dest_type)
+    scope, low = scope or global_scope(), half_dtype(dest_type, "dest_type")
     for weight in program.all_parameters():
         if dtype_of(weight) == low and (to_fp16_var_names is None or weight.name in to_fp16_var_names):
             with eagerly():
@@ -190,13 +190,11 @@ def cast_parameters_to_fp16(
 
 def cast_ops(program: Program, lists: AutoMixedPrecisionLists, level: str, dtype: DTypeLike) -> None:
     """Give the Program the casts that `auto_cast` would make. Its weights stay as they are."""
-    if any(node.role is Role.BACKWARD for node in program._recorder.nodes):
-        raise RuntimeError("This Program has its gradients already. Let the decorated optimizer append the first.")
-    policy = Policy(level, _half(dtype), op_names(lists.white_list), op_names(lists.black_list), True)
+    _require_forward_only(program, "Let the decorated optimizer append the first.")
+    policy = _policy(lists, level, dtype)
 
     def replay(node: Node, values: dict[Var, Tensor]) -> None:
-        is_listed = any(var.name in lists.black_varnames for var in (*node.reads, *node.outputs))
-        if is_listed or node.op.staged or node.op.on_host:
+        if _stays_as_recorded(node, lists.black_varnames):
             local = {var: cast_to(values[var], var.aval.dtype) for var in node.reads}
             replay_node(node, local)
             values.update({var: local[var] for var in node.outputs})
