@@ -28,7 +28,21 @@ class L1Decay(WeightDecayRegularizer):
 
 
 class L2Decay(WeightDecayRegularizer):
-    """The penalty `coeff * sum(weight ** 2) / 2`."""
+    """The penalty `coeff * sum(weight ** 2) / 2`.
+
+    Args:
+        coeff: The strength. `coeff * weight` is added to each gradient, after any clipping.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> weight = paddle.to_tensor([2.0], stop_gradient=False)
+        >>> decay = paddle.regularizer.L2Decay(0.25)
+        >>> optimizer = paddle.optimizer.SGD(1.0, parameters=[weight], weight_decay=decay)
+        >>> (weight * 0).backward()
+        >>> optimizer.step()
+        >>> weight.tolist()
+        [1.5]
+    """
 
     def __call__(self, param: Tensor, grad: Tensor | None = None, block: object = None) -> Tensor:
         return param * self._coeff

@@ -36,7 +36,20 @@ def get_device() -> str:
 
 
 def set_device(device: str | places.Place) -> places.Place:
-    """Put new tensors on `device`, such as "cpu" or "gpu:1", and return its place. Ops run where their inputs are."""
+    """Put new tensors on `device`, such as "cpu" or "gpu:1", and return its place. Ops run where their inputs are.
+
+    Args:
+        device: A name from `paddle.device.get_available_device()`, or a place.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> before = paddle.get_device()
+        >>> paddle.set_device("cpu").is_cpu_place()
+        True
+        >>> paddle.ones([2]).place.is_cpu_place()
+        True
+        >>> _ = paddle.set_device(before)
+    """
     choice.default = places.target_unless_default(device)
     return places.as_place(device)
 

@@ -166,7 +166,20 @@ class Recall(_Binary):
 
 
 class Auc(Metric):
-    """The area under the "ROC" or the "PR" curve, with probabilities rounded down to `num_thresholds` steps."""
+    """The area under the "ROC" or the "PR" curve, with probabilities rounded down to `num_thresholds` steps.
+
+    Args:
+        curve: "ROC" for true against false positives, or "PR" for precision against recall.
+        num_thresholds: More steps tell closer probabilities apart.
+        name: What `name()` returns, and logs show.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> auc = paddle.metric.Auc()
+        >>> auc.update([[0.9, 0.1], [0.6, 0.4], [0.7, 0.3], [0.2, 0.8]], labels=[0, 0, 1, 1])
+        >>> auc.accumulate()
+        0.75
+    """
 
     def __init__(
         self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: Any, **kwargs: Any

@@ -24,7 +24,29 @@ class _TwoMoments(Optimizer):
 class Adam(_TwoMoments):
     """Steps scaled by running means of the gradient and of its square.
 
-    With `lazy_mode`, a sparse gradient updates only the rows that it touches.
+    Args:
+        learning_rate: A number, or a scheduler from `optimizer.lr`.
+        beta1: The share of the gradient's running mean that each step keeps.
+        beta2: The same for its square.
+        epsilon: Added to the divisor, to keep it from zero.
+        parameters: The tensors to update, or dicts that group them. Only a Program can do without.
+        weight_decay: A regularizer, or the coefficient of `L2Decay`. It is added to the gradient, unlike in `AdamW`.
+        grad_clip: A rule such as `nn.ClipGradByGlobalNorm(1.0)`.
+        lazy_mode: Whether a sparse gradient updates only the rows that it touches.
+        multi_precision: Whether 16-bit parameters are updated through float32 copies.
+        use_multi_tensor: Ignored.
+        amsgrad: Whether to divide by the largest mean square so far.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> weight = paddle.to_tensor([1.0, -1.0], stop_gradient=False)
+        >>> optimizer = paddle.optimizer.Adam(0.1, parameters=[weight])
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> optimizer.clear_grad()
+        >>> [round(each, 3) for each in weight.tolist()]
+        [0.9, -0.9]
     """
 
     _op = updates.adam

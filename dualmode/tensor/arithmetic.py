@@ -15,7 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import FLOAT16, FLOAT32
 from dualmode.ops import arithmetic
 from dualmode.ops.registry import Op
-from dualmode.tensor.binding import alias, bind, in_place, method
+from dualmode.tensor.binding import alias, bind, in_place, method, named_method
 
 __all__ = [
     "add",
@@ -98,19 +98,30 @@ def _combined(op: Op, x: Any, y: Any, operands: list[Tensor]) -> Tensor:
 
 
 def _binary(
-    name: str, op: Op, summary: str, keeps_integers: bool = True, overflow: Any = "widen"
+    name: str, op: Op, summary: str, keeps_integers: bool = True, overflow: Any = "widen", details: str = ""
 ) -> Callable[..., Tensor]:
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
         return _combined(op, x, y, promoted(x, y, overflow=overflow) if keeps_integers else promoted_floats(x, y))
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"{summary}, element by element and with broadcasting."
-    return method(function)
+    return named_method(function, name, f"{summary}, element by element and with broadcasting.", details)
 
 
 @method
 def add(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor:
-    """`x + alpha * y`, element by element and with broadcasting."""
+    """`x + alpha * y`, element by element and with broadcasting.
+
+    Args:
+        x: A tensor, an array or a number.
+        y: The same. The two are promoted to one dtype.
+        name: Ignored.
+        alpha: A factor for `y`. None is 1.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.add(x, paddle.to_tensor([10, 20, 30])).tolist()
+        [[11, 22, 33], [14, 25, 36]]
+    """
     y = y if alpha is None else multiply(y, alpha)
     return _combined(arithmetic.add, x, y, promoted(x, y, overflow="wrap"))
 
@@ -122,7 +133,24 @@ def subtract(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> T
     return _combined(arithmetic.subtract, x, y, promoted(x, y, overflow="wrap"))
 
 
-multiply = _binary("multiply", arithmetic.multiply, "`x * y`", overflow="wrap")
+multiply = _binary(
+    "multiply",
+    arithmetic.multiply,
+    "`x * y`",
+    overflow="wrap",
+    details="""
+    Args:
+        x: A tensor, an array or a number.
+        y: The same. The two are promoted to one dtype.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.multiply(x, paddle.to_tensor([[10], [-1]])).tolist()
+        [[10, 20, 30], [-4, -5, -6]]
+    """,
+)
 floor_divide = _binary("floor_divide", arithmetic.floor_divide, "`x // y`")
 remainder = _binary("remainder", arithmetic.remainder, "`x % y`, with the sign of `y`")
 pow = _binary("pow", arithmetic.power, "`x ** y`")

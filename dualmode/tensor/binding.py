@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -31,6 +32,13 @@ def method(function: Function) -> Function:
     """Offer `function(x, ...)` as `x.function(...)` too."""
     bind(function.__name__, function)
     return function
+
+
+def named_method(function: Function, name: str, summary: str, details: str = "") -> Function:
+    """`method`, for a function that a factory made. Its docstring is the summary and then the details."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{summary}\n\n{inspect.cleandoc(details)}" if details else summary
+    return method(function)
 
 
 def in_place(function: Callable[..., Tensor], may_reshape: bool = False) -> Callable[..., Tensor]:

@@ -22,7 +22,19 @@ __all__ = ["tolist"]
 
 @method
 def numpy(x: Tensor) -> np.ndarray:
-    """A copy as a NumPy array. As in Paddle, bfloat16 comes as its bits, in uint16."""
+    """A copy as a NumPy array. As in Paddle, bfloat16 comes as its bits, in uint16.
+
+    Returns:
+        A new array on the host. Reading it runs the deferred ops that the tensor waits for.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([1, 2], dtype="int32")
+        >>> array = x.numpy()
+        >>> array[0] = 7
+        >>> array, x.tolist()
+        (array([7, 2], dtype=int32), [1, 2])
+    """
     array = np.array(state.mode.read(x))
     if legacy.is_on or state.keeps_all_gradients:
         array = legacy.convertible(array)
@@ -36,7 +48,17 @@ def _numbers(x: Tensor) -> np.ndarray:
 
 @method
 def item(x: Tensor, *position: int) -> Any:
-    """The only element, or the one at a flat or a full position, as a Python number."""
+    """The only element, or the one at a flat or a full position, as a Python number.
+
+    Args:
+        *position: Nothing, one index into the flattened tensor, or one index for each axis.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.sum().item(), x.item(4), x.item(0, 2)
+        (21, 5, 3)
+    """
     array = _numbers(x)
     if not position and array.size != 1:
         raise ValueError(f"A tensor of shape {list(array.shape)} is not one number. Reduce it first, as with any().")
@@ -45,7 +67,21 @@ def item(x: Tensor, *position: int) -> Any:
 
 @method
 def tolist(x: Tensor) -> Any:
-    """The contents as nested lists."""
+    """The contents as nested lists.
+
+    Args:
+        x: The tensor to read.
+
+    Returns:
+        Lists of Python numbers, one level for each axis. A 0-d tensor gives a bare number.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.eye(2).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        >>> paddle.to_tensor(3).tolist()
+        3
+    """
     return _numbers(x).tolist()
 
 
@@ -59,7 +95,16 @@ def get_value(x: Tensor, scope: Any = None) -> Tensor:
 def set_value(x: Tensor, value: Any, scope: Any = None) -> None:
     """Replace the contents, unseen by autograd. Shape and dtype must match.
 
-    A Program's parameter changes in `scope`.
+    Args:
+        value: A tensor, an array or nested lists.
+        scope: Where a Program's parameter is held. None is the global scope.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> layer = paddle.nn.Linear(2, 1)
+        >>> layer.weight.set_value([[1.0], [2.0]])
+        >>> layer(paddle.to_tensor([3.0, 4.0])).tolist()
+        [11.0]
     """
     if not isinstance(getattr(value, "_value", None), Var) and (held := state.mode.stored(x, scope)) is not x:
         with eagerly():

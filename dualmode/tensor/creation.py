@@ -35,7 +35,22 @@ __all__ = [
 
 
 def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
-    """A new tensor with a copy of `data`. Arrays keep their dtype; Python floats take the default one."""
+    """A new tensor with a copy of `data`. Arrays keep their dtype; Python floats take the default one.
+
+    Args:
+        data: A number, an array, a tensor, or nested lists of them.
+        dtype: The dtype to convert to.
+        place: The device, such as "cpu" or "gpu:0". None is the one that `set_device` chose.
+        stop_gradient: False to have `backward` find this tensor's gradient.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1.5, 2.0]])
+        >>> x.shape, x.dtype
+        ([1, 2], paddle.float32)
+        >>> paddle.to_tensor([1, 2], dtype="float64").tolist()
+        [1.0, 2.0]
+    """
     if isinstance(data, Tensor) or _has_run_time_parts(data):
         source = _assembled(data)
         source = source if dtype is None else cast_to(source, numpy_dtype(dtype))
@@ -66,7 +81,21 @@ def _assembled(data: Any) -> Tensor:
 
 @factory
 def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """A tensor filled with one value. By default a bool fills a bool tensor, and a real number a float one."""
+    """A tensor filled with one value. By default a bool fills a bool tensor, and a real number a float one.
+
+    Args:
+        shape: The sizes, as a list of integers and 0-d tensors, or as one tensor.
+        fill_value: A number, or a tensor of one element.
+        dtype: The dtype of the result.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.full([2, 2], 7).tolist()
+        [[7.0, 7.0], [7.0, 7.0]]
+        >>> paddle.full([3], 7, dtype="int64").tolist()
+        [7, 7, 7]
+    """
     if dtype is None and not isinstance(fill_value, Tensor):
         kind = number_dtype(fill_value)
         dtype = kind if kind in (dtypes.BOOL, dtypes.COMPLEX128) else None
@@ -81,38 +110,109 @@ def _without_gradient(value: Tensor) -> Tensor:
 @factory
 @loose_sizes
 def zeros(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """A tensor of zeros."""
+    """A tensor of zeros.
+
+    Args:
+        shape: The sizes, as a list, as a tensor, or one by one.
+        dtype: None is the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.zeros([2], dtype="int32").tolist()
+        [0, 0]
+        >>> paddle.zeros(2, 3).shape
+        [2, 3]
+    """
     return full(shape, 0, numpy_dtype(dtype))
 
 
 @factory
 @loose_sizes
 def ones(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """A tensor of ones."""
+    """A tensor of ones.
+
+    Args:
+        shape: The sizes, as a list, as a tensor, or one by one.
+        dtype: None is the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.ones([1, 3]).tolist()
+        [[1.0, 1.0, 1.0]]
+    """
     return full(shape, 1, numpy_dtype(dtype))
 
 
 @factory
 def full_like(x: Tensor, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """A tensor of the shape of `x`, and by default its dtype, filled with one value."""
+    """A tensor of the shape of `x`, and by default its dtype, filled with one value.
+
+    Args:
+        x: The tensor whose shape is taken. Its values are not read.
+        fill_value: A number, or a tensor of one element.
+        dtype: None is the dtype of `x`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.full_like(paddle.arange(3), -1).tolist()
+        [-1, -1, -1]
+    """
     return apply(framework_ops.fill_like, x, operand(fill_value, dtype_of(x) if dtype is None else numpy_dtype(dtype)))
 
 
 @factory
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Zeros in the shape of `x`."""
+    """Zeros in the shape of `x`.
+
+    Args:
+        x: The tensor whose shape is taken. Its values are not read.
+        dtype: None is the dtype of `x`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.zeros_like(paddle.arange(3)).tolist()
+        [0, 0, 0]
+    """
     return full_like(x, 0, dtype)
 
 
 @factory
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Ones in the shape of `x`."""
+    """Ones in the shape of `x`.
+
+    Args:
+        x: The tensor whose shape is taken. Its values are not read.
+        dtype: None is the dtype of `x`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.ones_like(paddle.arange(2), dtype="bool").tolist()
+        [True, True]
+    """
     return full_like(x, 1, dtype)
 
 
 @method
 def clone(x: Tensor, name: str | None = None) -> Tensor:
-    """A copy with storage of its own, through which gradients flow."""
+    """A copy with storage of its own, through which gradients flow.
+
+    Args:
+        x: The tensor to copy.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([1, 2])
+        >>> copy = x.clone()
+        >>> copy[0] = 9
+        >>> x.tolist(), copy.tolist()
+        ([1, 2], [9, 2])
+    """
     return apply(framework_ops.assign, x)
 
 

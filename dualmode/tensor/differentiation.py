@@ -18,7 +18,22 @@ _hook_ids = itertools.count()
 
 @method
 def backward(x: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
-    """Add the gradient of this tensor, weighted by `grad_tensor` or by ones, to `.grad` of each leaf behind it."""
+    """Add the gradient of this tensor, weighted by `grad_tensor` or by ones, to `.grad` of each leaf behind it.
+
+    Args:
+        grad_tensor: The gradient that arrives at this tensor, in its shape.
+        retain_graph: Whether to keep the history, for another backward pass through it.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([1.0, 3.0], stop_gradient=False)
+        >>> (x * x).sum().backward()
+        >>> x.grad.tolist()
+        [2.0, 6.0]
+        >>> x.sum().backward()
+        >>> x.grad.tolist()
+        [3.0, 7.0]
+    """
     if hasattr(grad_tensor, "sort_sum_gradient"):  # Paddle 1.8's BackwardStrategy: sums have one order here anyway
         grad_tensor = None
     gradients.accumulate([x], [gradients.checked_seed(x, grad_tensor)], retain_graph)
@@ -26,7 +41,15 @@ def backward(x: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = 
 
 @method
 def detach(x: Tensor) -> Tensor:
-    """A tensor that shares this one's storage, and through which no gradient flows."""
+    """A tensor that shares this one's storage, and through which no gradient flows.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([3.0], stop_gradient=False)
+        >>> (x * x.detach()).backward()  # the second factor counts as a constant
+        >>> x.grad.tolist()
+        [3.0]
+    """
     return aliasing.detach(x)
 
 

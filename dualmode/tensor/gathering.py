@@ -30,6 +30,18 @@ def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None) -> 
     """The entries at `index` along an axis, by default the first. A 0-d index drops that axis.
 
     In the order `gather(x, axis, index)`, it is `take_along_axis` without broadcasting.
+
+    Args:
+        x: The tensor to read.
+        index: Integers, as a 0-d tensor, a vector or one column. One out of range raises.
+        axis: The axis that they index.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.gather(x, paddle.to_tensor([2, 0]), axis=1).tolist()
+        [[3, 1], [6, 4]]
     """
     if type(index) is int and isinstance(axis, Tensor):
         return take_along_axis(x, axis, index, broadcast=False)
@@ -38,14 +50,42 @@ def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None) -> 
 
 @method
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:
-    """The entries at a vector of indices along an axis."""
+    """The entries at a vector of indices along an axis.
+
+    Args:
+        x: The tensor to read.
+        index: A vector of integers, which may repeat.
+        axis: The axis that they index.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.index_select(x, paddle.to_tensor([1, 1])).tolist()
+        [[4, 5, 6], [4, 5, 6]]
+    """
     index = operand(index)
     return gather(x, index if index.ndim else reshape(index, [1]), axis)
 
 
 @method
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
-    """The elements or slices whose leading coordinates are listed along the last axis of `index`."""
+    """The elements or slices whose leading coordinates are listed along the last axis of `index`.
+
+    Args:
+        x: The tensor to read.
+        index: Integers of shape `[..., k]`, where each row of `k` indexes the first `k` axes of `x`.
+        name: Ignored.
+
+    Returns:
+        A tensor of shape `index.shape[:-1] + x.shape[k:]`.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.gather_nd(x, paddle.to_tensor([[0, 2], [1, 0]])).tolist()
+        [3, 4]
+    """
     return apply(gathering.gather_nd, x, operand(index))
 
 

@@ -53,7 +53,22 @@ def arange(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Numbers from `start` up to but not including `end`. Integer bounds give int64, others the default float type."""
+    """Numbers from `start` up to but not including `end`. Integer bounds give int64, others the default float type.
+
+    Args:
+        start: The first number. Given alone, it is `end`, and the numbers start at 0.
+        end: The bound.
+        step: The distance between neighbours. It may be negative, but not 0.
+        dtype: The dtype of the result.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.arange(4).tolist()
+        [0, 1, 2, 3]
+        >>> paddle.arange(1, 0, -0.25).tolist()
+        [1.0, 0.75, 0.5, 0.25]
+    """
     start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
     if is_fixed(step) and step == 0:
         raise ValueError("The step of arange must not be 0.")
@@ -82,7 +97,20 @@ def inclusive_range(
 
 @factory
 def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """`num` evenly spaced numbers, both ends included."""
+    """`num` evenly spaced numbers, both ends included.
+
+    Args:
+        start: The first number.
+        stop: The last number.
+        num: How many there are.
+        dtype: None is the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.linspace(0, 1, 5).tolist()
+        [0.0, 0.25, 0.5, 0.75, 1.0]
+    """
     ends = operand(start, dtypes.FLOAT64), operand(stop, dtypes.FLOAT64)
     return cast_to(apply(grids.linspace, *ends, count=number_attr(num)), numpy_dtype(dtype))
 
@@ -102,7 +130,22 @@ def eye(num_rows: Any, num_columns: Any = None, dtype: DTypeLike | None = None, 
 
 
 def meshgrid(*args: Any, indexing: str | None = None, name: str | None = None) -> list[Tensor]:
-    """Each vector spread over the grid of them all. "xy" swaps the first two axes of the default, "ij"."""
+    """Each vector spread over the grid of them all. "xy" swaps the first two axes of the default, "ij".
+
+    Args:
+        *args: The vectors, one by one or as one list.
+        indexing: "ij" or "xy".
+        name: Ignored.
+
+    Returns:
+        One tensor for each vector, all of the same shape.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> rows, columns = paddle.meshgrid(paddle.arange(2), paddle.arange(3))
+        >>> rows.tolist(), columns.tolist()
+        ([[0, 0, 0], [1, 1, 1]], [[0, 1, 2], [0, 1, 2]])
+    """
     vectors = args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
     return apply_many(grids.meshgrid, *promoted(*vectors), indexing=indexing or "ij")
 

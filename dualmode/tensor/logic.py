@@ -13,7 +13,7 @@ from dualmode.foundation import dtypes
 from dualmode.ops import arithmetic, reductions, unary
 from dualmode.ops.registry import Op
 from dualmode.tensor.arithmetic import bind_operator
-from dualmode.tensor.binding import alias, bind, in_place, method
+from dualmode.tensor.binding import alias, bind, in_place, method, named_method
 from dualmode.tensor.unary import unary_function
 
 __all__ = [
@@ -70,9 +70,7 @@ def _connective(name: str, op: Op, convert: Callable[..., list[Tensor]], summary
     def function(x: Any, y: Any, out: Tensor | None = None, name: str | None = None) -> Tensor:
         return _deliver(apply(op, *convert(x, y)), out)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"{summary}, element by element and with broadcasting."
-    return method(function)
+    return named_method(function, name, f"{summary}, element by element and with broadcasting.")
 
 
 logical_and = _connective("logical_and", arithmetic.logical_and, _truths, "Whether both are true")

@@ -58,19 +58,48 @@ def axis_of(x: Tensor, axis: int) -> int:
 
 
 def shape(input: Tensor) -> Tensor:
-    """The shape as an int64 tensor, which follows open sizes in a Program."""
+    """The shape as an int64 tensor, which follows open sizes in a Program.
+
+    Args:
+        input: Any tensor.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.shape(paddle.zeros([4, 3])).tolist()
+        [4, 3]
+    """
     return apply(framework_ops.shape, input)
 
 
 @method
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """A copy in another dtype."""
+    """A copy in another dtype.
+
+    Args:
+        x: The tensor to convert. Floats become integers by dropping the fraction.
+        dtype: A dtype, or its name.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.cast(paddle.to_tensor([1.9, -1.9]), "int32").tolist()
+        [1, -1]
+    """
     return apply(framework_ops.cast, x, dtype=dtype_name(dtype))
 
 
 @method
 def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """`cast`, except that in its own dtype the tensor shares storage with the result."""
+    """`cast`, except that in its own dtype the tensor shares storage with the result.
+
+    Args:
+        dtype: A dtype, or its name.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> is_positive = paddle.to_tensor([2, -1, 5]) > 0
+        >>> is_positive.astype("float32").tolist()
+        [1.0, 0.0, 1.0]
+    """
     result = cast(x, dtype)
     always_copies = legacy.is_on or state.mode.reads_stop_gradient_late
     return result if dtype_of(result) != dtype_of(x) or always_copies else as_view(result, x)
@@ -100,19 +129,58 @@ for _name, _dtype in C_NAMES.items():
 
 @method
 def reshape(x: Tensor, shape: Any, *more: Any, name: str | None = None) -> Tensor:
-    """A view with another shape, in which 0 copies a size and -1 takes what is left."""
+    """A view with another shape, in which 0 copies a size and -1 takes what is left.
+
+    Args:
+        x: The tensor to view.
+        shape: The new sizes, as a list or a tensor. They must hold as many elements as `x`.
+        *more: The other sizes, if they are given one by one.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.arange(6).reshape([2, -1]).tolist()
+        [[0, 1, 2], [3, 4, 5]]
+        >>> paddle.reshape(paddle.zeros([5, 2, 3]), [0, -1]).shape
+        [5, 6]
+    """
     return apply(shaping.reshape, x, shape=spread_sizes(shape, more))
 
 
 @method
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
-    """A view with the axes from `start_axis` to `stop_axis` merged."""
+    """A view with the axes from `start_axis` to `stop_axis` merged.
+
+    Args:
+        x: The tensor to view.
+        start_axis: The first axis to merge.
+        stop_axis: The last one, which is included.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> images = paddle.zeros([8, 3, 4, 4])
+        >>> images.flatten().shape, paddle.flatten(images, 1).shape
+        ([384], [8, 48])
+    """
     return apply(shaping.flatten, x, start=start_axis, stop=stop_axis)
 
 
 @method
 def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
-    """A view without the given axes, or any axes, of size 1."""
+    """A view without the given axes, or any axes, of size 1.
+
+    Args:
+        x: The tensor to view.
+        axis: One axis or several. One whose size is not 1 stays.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.zeros([1, 3, 1])
+        >>> x.squeeze().shape, paddle.squeeze(x, [0, 1]).shape
+        ([3], [3, 1])
+    """
     axes = None if axis is None else sizes_attr(axis) or None
     if state.squeezes_open_axes and axes and x.ndim and is_fixed(*axes):
         named = {axis_of(x, each) for each in axes}
@@ -125,7 +193,19 @@ def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
 
 @method
 def unsqueeze(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
-    """A view with axes of size 1 inserted."""
+    """A view with axes of size 1 inserted.
+
+    Args:
+        x: The tensor to view.
+        axis: The position of the new axis. Several are inserted one after the other.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.zeros([3])
+        >>> x.unsqueeze(0).shape, paddle.unsqueeze(x, [0, -1]).shape
+        ([1, 3], [1, 3, 1])
+    """
     return apply(shaping.unsqueeze, x, axes=sizes_attr(axis))
 
 
@@ -167,7 +247,19 @@ unsqueeze_ = in_place(unsqueeze, may_reshape=True)
 
 
 def concat(x: Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have.
+
+    Args:
+        x: Tensors whose shapes differ only along `axis`. They are promoted to one dtype.
+        axis: The axis that grows.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> a, b = paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])
+        >>> paddle.concat([a, b]).tolist()
+        [1, 2, 3, 4]
+    """
     if isinstance(x := resolved(x), TensorList):
         return x._joined(axis, stacks=False)[0]
     return apply(shaping.concat, *promoted(*x), axis=number_attr(axis))
@@ -177,7 +269,19 @@ cat = concatenate = concat
 
 
 def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
-    """Join tensors along a new axis."""
+    """Join tensors along a new axis.
+
+    Args:
+        x: Tensors of one shape. They are promoted to one dtype.
+        axis: The position of the new axis in the result.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> a, b = paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])
+        >>> paddle.stack([a, b]).tolist(), paddle.stack([a, b], axis=1).tolist()
+        ([[1, 2], [3, 4]], [[1, 3], [2, 4]])
+    """
     if isinstance(x := resolved(x), TensorList):
         return x._joined(axis, stacks=True)[0]
     return apply(shaping.stack, *promoted(*x), axis=axis)

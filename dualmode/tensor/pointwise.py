@@ -94,7 +94,20 @@ def scale(
 
 @method
 def clip(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -> Tensor:
-    """Limit the elements to a range. Integers with a float for a bound become floats."""
+    """Limit the elements to a range. Integers with a float for a bound become floats.
+
+    Args:
+        x: The tensor to limit.
+        min: The lower bound, as a number or a tensor. None is no bound.
+        max: The upper bound, likewise.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([-5, 2, 9])
+        >>> paddle.clip(x, 0, 6).tolist(), x.clip(min=0).tolist()
+        ([0, 2, 6], [0, 2, 9])
+    """
     low, high = _setting(min), _setting(max)
     if is_fixed(low, high) and np.isscalar(low) and np.isscalar(high) and low > high:  # type: ignore[operator]
         raise ValueError(f"clip needs min <= max, but got min={min} and max={max}.")

@@ -41,7 +41,23 @@ __all__ = [
 def matmul(
     x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None
 ) -> Tensor:
-    """The matrix product over the last two axes, with the others broadcast."""
+    """The matrix product over the last two axes, with the others broadcast.
+
+    Args:
+        x: Matrices of shape `[..., m, k]`, or a vector of `k`.
+        y: Matrices of shape `[..., k, n]`, or a vector of `k`.
+        transpose_x: Whether to swap the last two axes of `x` first.
+        transpose_y: The same for `y`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 6.0]])
+        >>> paddle.matmul(x, paddle.ones([2])).tolist()
+        [3.0, 9.0]
+        >>> paddle.matmul(x, x, transpose_y=True).tolist()
+        [[5.0, 15.0], [15.0, 45.0]]
+    """
     return apply(products.matmul, *promoted(x, y), transpose_x=bool(transpose_x), transpose_y=bool(transpose_y))
 
 
@@ -56,7 +72,18 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 @method
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """The products of two batches of matrices, without broadcasting."""
+    """The products of two batches of matrices, without broadcasting.
+
+    Args:
+        x: Matrices of shape `[batch, m, k]`.
+        y: Matrices of shape `[batch, k, n]`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.bmm(paddle.ones([8, 2, 3]), paddle.ones([8, 3, 5])).shape
+        [8, 2, 5]
+    """
     return apply(contractions.bmm, *promoted(x, y))
 
 
@@ -125,7 +152,20 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
 
 
 def einsum(equation: str, *operands: Any) -> Tensor:
-    """Sums of products, in Einstein's notation."""
+    """Sums of products, in Einstein's notation.
+
+    Args:
+        equation: A letter for each axis of each operand, and after `->` those of the result. Others are summed over.
+        *operands: The tensors, one by one or as one list.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 6.0]])
+        >>> paddle.einsum("ij,ij->i", x, x).tolist()
+        [5.0, 45.0]
+        >>> paddle.einsum("ii", x).item()
+        7.0
+    """
     tensors = operands[0] if len(operands) == 1 and isinstance(operands[0], (list, tuple)) else operands
     return apply(contractions.einsum, *promoted(*tensors), equation=equation.replace(" ", ""))
 

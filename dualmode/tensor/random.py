@@ -74,7 +74,19 @@ def uniform(
 @factory
 @loose_sizes
 def rand(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Numbers drawn evenly from [0, 1)."""
+    """Numbers drawn evenly from [0, 1).
+
+    Args:
+        shape: The sizes, as a list, as a tensor, or one by one.
+        dtype: None is the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.rand([2, 3])
+        >>> x.shape, bool(((x >= 0) & (x < 1)).all())
+        ([2, 3], True)
+    """
     return uniform(shape, dtype, 0.0, 1.0)
 
 
@@ -101,7 +113,21 @@ def gaussian(
 
 
 def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None) -> Tensor:
-    """Normal numbers. If `mean` or `std` is a tensor, it gives the shape and receives gradients."""
+    """Normal numbers. If `mean` or `std` is a tensor, it gives the shape and receives gradients.
+
+    Args:
+        mean: The centre, as a number or a tensor.
+        std: The standard deviation, likewise.
+        shape: The sizes of the result. Needed, and used, only if both of those are numbers.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> _ = paddle.seed(0)
+        >>> x = paddle.normal(5.0, 0.1, [1000])
+        >>> round(x.mean().item(), 1), round(x.std().item(), 1)
+        (5.0, 0.1)
+    """
     if isinstance(mean, Tensor) or isinstance(std, Tensor):
         mean, std = map(floating, promoted(mean, std))
         return randn_like(mean + std) * std + mean

@@ -12,7 +12,7 @@ from dualmode.foundation import dtypes
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ops import reductions
 from dualmode.ops.registry import Op
-from dualmode.tensor.binding import method
+from dualmode.tensor.binding import method, named_method
 
 __all__ = [
     "all",
@@ -44,7 +44,21 @@ def axes_attr(axis: Any) -> Any:
 def sum(
     x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """The sum. Integers and booleans are summed as int64."""
+    """The sum. Integers and booleans are summed as int64.
+
+    Args:
+        x: The tensor to reduce.
+        axis: One axis or several. None is all of them.
+        dtype: The dtype that the elements are cast to first.
+        keepdim: Whether the reduced axes stay, with size 1.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.sum(x).item(), x.sum(axis=1, keepdim=True).tolist()
+        (21, [[6], [15]])
+    """
     if isinstance(dtype, bool):  # PyTorch's order of arguments
         dtype, keepdim = None, dtype
     if dtype is not None or not dtypes.is_inexact(dtype_of(x)):
@@ -56,7 +70,21 @@ def sum(
 def mean(
     x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None, *, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """The arithmetic mean."""
+    """The arithmetic mean.
+
+    Args:
+        x: The tensor to reduce.
+        axis: One axis or several. None is all of them.
+        keepdim: Whether the reduced axes stay, with size 1.
+        name: Ignored.
+        dtype: The dtype that the elements are cast to first. Integers then become the default float type.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 6.0]])
+        >>> paddle.mean(x).item(), x.mean(axis=0).tolist()
+        (3.0, [2.0, 4.0])
+    """
     x = x if dtype is None else cast_to(x, dtypes.numpy_dtype(dtype))
     return apply(reductions.reduce_mean, floating(x), axes=axes_attr(axis), keepdim=bool(keepdim))
 
@@ -65,7 +93,21 @@ def mean(
 def argmax(
     x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
-    """The position of the first largest element along `axis`, or in the flattened tensor."""
+    """The position of the first largest element along `axis`, or in the flattened tensor.
+
+    Args:
+        x: The tensor to search.
+        axis: One axis, or None.
+        keepdim: Whether that axis stays, with size 1.
+        dtype: The integer dtype of the result.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> scores = paddle.to_tensor([[0.1, 0.7, 0.2], [0.9, 0.0, 0.1]])
+        >>> paddle.argmax(scores, axis=1).tolist(), paddle.argmax(scores).item()
+        ([1, 0], 3)
+    """
     return apply(reductions.argmax, x, axis=number_attr(axis), keepdim=bool(keepdim), dtype=dtypes.dtype_name(dtype))
 
 
@@ -77,16 +119,31 @@ def argmin(
     return apply(reductions.argmin, x, axis=number_attr(axis), keepdim=bool(keepdim), dtype=dtypes.dtype_name(dtype))
 
 
-def _reduction(name: str, op: Op, summary: str) -> Callable[..., Tensor]:
+def _reduction(name: str, op: Op, summary: str, details: str = "") -> Callable[..., Tensor]:
     def function(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None) -> Tensor:
         return apply(op, x, axes=axes_attr(axis), keepdim=bool(keepdim))
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = summary
-    return method(function)
+    return named_method(function, name, summary, details)
 
 
-max = _reduction("max", reductions.reduce_amax, "The largest value. Ties share its gradient.")
+max = _reduction(
+    "max",
+    reductions.reduce_amax,
+    "The largest value. Ties share its gradient.",
+    details="""
+    Args:
+        x: The tensor to reduce.
+        axis: One axis or several. None is all of them.
+        keepdim: Whether the reduced axes stay, with size 1.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.max(x).item(), x.max(axis=1).tolist()
+        (6, [3, 6])
+    """,
+)
 min = _reduction("min", reductions.reduce_amin, "The smallest value. Ties share its gradient.")
 amax = _reduction("amax", reductions.reduce_amax, "The largest value. Ties share its gradient.")
 amin = _reduction("amin", reductions.reduce_amin, "The smallest value. Ties share its gradient.")

@@ -32,7 +32,20 @@ __all__ = [
 
 @method
 def transpose(x: Tensor, perm: Any, *more: Any, name: str | None = None) -> Tensor:
-    """A view with the axes in the order `perm`. Two axes given one by one, as in `x.transpose(0, 2)`, are swapped."""
+    """A view with the axes in the order `perm`. Two axes given one by one, as in `x.transpose(0, 2)`, are swapped.
+
+    Args:
+        x: The tensor to view.
+        perm: For each axis of the result, the axis of `x` that it is.
+        *more: The other axes, if they are given one by one.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> images = paddle.zeros([8, 32, 24, 3])
+        >>> paddle.transpose(images, [0, 3, 1, 2]).shape
+        [8, 3, 32, 24]
+    """
     axes = spread_sizes(perm, more)
     if isinstance(perm, int) and len(axes) == 2:
         return swapaxes(x, *axes)

@@ -31,7 +31,19 @@ __all__ = [
 
 @method
 def tile(x: Tensor, repeat_times: Any, *more: Any, name: str | None = None) -> Tensor:
-    """Copies of `x` side by side, `repeat_times[i]` of them along axis i. The last axes line up."""
+    """Copies of `x` side by side, `repeat_times[i]` of them along axis i. The last axes line up.
+
+    Args:
+        x: The tensor to repeat.
+        repeat_times: The counts, as a list or a tensor. More counts than axes add leading axes.
+        *more: The other counts, if they are given one by one.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.tile(paddle.to_tensor([1, 2]), [2, 2]).tolist()
+        [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
     return apply(repeating.tile, x, times=spread_sizes(repeat_times, more))
 
 
@@ -43,7 +55,19 @@ def repeat(input: Tensor, repeats: Any, *more: Any) -> Tensor:
 
 @method
 def expand(x: Tensor, shape: Any, *more: Any, name: str | None = None) -> Tensor:
-    """Broadcast to `shape`, in which -1 keeps a size."""
+    """Broadcast to `shape`, in which -1 keeps a size.
+
+    Args:
+        x: The tensor to broadcast. Only its axes of size 1 can grow.
+        shape: The sizes of the result, which may have more leading axes.
+        *more: The other sizes, if they are given one by one.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.to_tensor([[1], [2]]).expand([-1, 3]).tolist()
+        [[1, 1, 1], [2, 2, 2]]
+    """
     return apply(repeating.expand, x, shape=spread_sizes(shape, more))
 
 

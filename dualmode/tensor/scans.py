@@ -32,7 +32,20 @@ def _in_dtype(x: Tensor, dtype: DTypeLike | None) -> Tensor:
 
 @method
 def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """The running sum. Integers and booleans are summed as int64."""
+    """The running sum. Integers and booleans are summed as int64.
+
+    Args:
+        x: The tensor to sum.
+        axis: The axis to run along. None runs over the flattened tensor.
+        dtype: The dtype that the elements are cast to first.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.cumsum(x, axis=1).tolist(), paddle.cumsum(x).tolist()
+        ([[1, 3, 6], [4, 9, 15]], [1, 3, 6, 10, 15, 21])
+    """
     if dtype is None and not dtypes.is_inexact(dtype_of(x)):
         dtype = dtypes.INT64
     return apply(scans.cumsum, _in_dtype(x, dtype), axis=number_attr(axis))

@@ -31,7 +31,20 @@ __all__ = [
 
 @method
 def where(condition: Tensor, x: Any = None, y: Any = None, name: str | None = None) -> Any:
-    """`x` where `condition` holds, and `y` elsewhere. With neither, `nonzero(condition, as_tuple=True)`."""
+    """`x` where `condition` holds, and `y` elsewhere. With neither, `nonzero(condition, as_tuple=True)`.
+
+    Args:
+        condition: Booleans. It is broadcast together with `x` and `y`.
+        x: A tensor or a number.
+        y: The same. The two are promoted to one dtype.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([3, -1, 4])
+        >>> paddle.where(x > 0, x, 0).tolist()
+        [3, 0, 4]
+    """
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
     if x is None or y is None:

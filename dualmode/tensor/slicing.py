@@ -55,7 +55,20 @@ def _exactly(size: Any, start: Any, length: Any) -> builtins.slice:
 
 @method
 def slice(input: Tensor, axes: Any, starts: Any, ends: Any) -> Tensor:
-    """A view of `starts[i]:ends[i]` along each `axes[i]`."""
+    """A view of `starts[i]:ends[i]` along each `axes[i]`.
+
+    Args:
+        input: The tensor to view.
+        axes: The axes to cut, each at most once.
+        starts: The first position along each. A negative one counts from the end.
+        ends: The position after the last. One beyond the axis is its end.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> x = paddle.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> paddle.slice(x, axes=[1], starts=[1], ends=[100]).tolist()
+        [[2, 3], [5, 6]]
+    """
     return input[_slices(input, axes, starts, ends)]
 
 

@@ -32,7 +32,21 @@ def _as_views(pieces: list[Tensor], x: Tensor, axis: int, items: Any) -> list[Te
 
 @method
 def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
-    """Cut into a number of equal pieces, or into pieces of the listed sizes, where -1 takes what is left."""
+    """Cut into a number of equal pieces, or into pieces of the listed sizes, where -1 takes what is left.
+
+    Args:
+        x: The tensor to cut.
+        num_or_sections: A count that divides the size of the axis, or the size of each piece.
+        axis: The axis to cut along.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> [piece.tolist() for piece in paddle.split(paddle.arange(4), 2)]
+        [[0, 1], [2, 3]]
+        >>> [piece.tolist() for piece in paddle.split(paddle.arange(4), [1, -1])]
+        [[0], [1, 2, 3]]
+    """
     return apply_many(splitting.split, x, sections=_count_or_sizes(num_or_sections), axis=number_attr(axis))
 
 

@@ -10,7 +10,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.ops import unary
 from dualmode.ops.registry import Op
-from dualmode.tensor.binding import alias, bind, in_place, method
+from dualmode.tensor.binding import alias, bind, in_place, method, named_method
 
 __all__ = [
     "abs",
@@ -84,27 +84,112 @@ __all__ = [
 ]
 
 
-def unary_function(name: str, op: Op, summary: str, keeps_integers: bool = False) -> Callable[..., Tensor]:
+def unary_function(
+    name: str, op: Op, summary: str, keeps_integers: bool = False, details: str = ""
+) -> Callable[..., Tensor]:
     def function(x: Tensor, name: str | None = None) -> Tensor:
         return apply(op, x if keeps_integers else floating(x))
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"{summary} of each element."
-    return method(function)
+    return named_method(function, name, f"{summary} of each element.", details)
 
 
-abs = unary_function("abs", unary.absolute, "The absolute value", keeps_integers=True)
+abs = unary_function(
+    "abs",
+    unary.absolute,
+    "The absolute value",
+    keeps_integers=True,
+    details="""
+    Args:
+        x: A tensor. A complex one gives its magnitudes.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.abs(paddle.to_tensor([-2, 0, 3])).tolist()
+        [2, 0, 3]
+    """,
+)
 neg = unary_function("neg", unary.negative, "The negative", keeps_integers=True)
 square = unary_function("square", unary.square, "The square", keeps_integers=True)
 floor = unary_function("floor", unary.floor, "The floor", keeps_integers=True)
 ceil = unary_function("ceil", unary.ceil, "The ceiling", keeps_integers=True)
-exp = unary_function("exp", unary.exp, "The exponential")
-log = unary_function("log", unary.log, "The natural logarithm")
-sqrt = unary_function("sqrt", unary.sqrt, "The square root")
+exp = unary_function(
+    "exp",
+    unary.exp,
+    "The exponential",
+    details="""
+    Args:
+        x: A tensor. Integers become the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> [round(each, 3) for each in paddle.exp(paddle.to_tensor([0.0, 1.0])).tolist()]
+        [1.0, 2.718]
+    """,
+)
+log = unary_function(
+    "log",
+    unary.log,
+    "The natural logarithm",
+    details="""
+    Args:
+        x: A tensor. Zero gives minus infinity, and a negative number NaN.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.log(paddle.to_tensor([1.0, 0.0, -1.0])).tolist()
+        [0.0, -inf, nan]
+    """,
+)
+sqrt = unary_function(
+    "sqrt",
+    unary.sqrt,
+    "The square root",
+    details="""
+    Args:
+        x: A tensor. Integers become the default float type, and a negative number gives NaN.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> paddle.sqrt(paddle.to_tensor([4, 9])).tolist()
+        [2.0, 3.0]
+    """,
+)
 sin = unary_function("sin", unary.sin, "The sine")
 cos = unary_function("cos", unary.cos, "The cosine")
-tanh = unary_function("tanh", unary.tanh, "The hyperbolic tangent")
-sigmoid = unary_function("sigmoid", unary.sigmoid, "The logistic function")
+tanh = unary_function(
+    "tanh",
+    unary.tanh,
+    "The hyperbolic tangent",
+    details="""
+    Args:
+        x: A tensor. Integers become the default float type.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> [round(each, 3) for each in paddle.tanh(paddle.to_tensor([0.0, 1.0, -20.0])).tolist()]
+        [0.0, 0.762, -1.0]
+    """,
+)
+sigmoid = unary_function(
+    "sigmoid",
+    unary.sigmoid,
+    "The logistic function",
+    details="""
+    Args:
+        x: The logits. Each becomes `1 / (1 + exp(-x))`.
+        name: Ignored.
+
+    Examples:
+        >>> import dualmode as paddle
+        >>> [round(each, 3) for each in paddle.sigmoid(paddle.to_tensor([0.0, 2.0])).tolist()]
+        [0.5, 0.881]
+    """,
+)
 rsqrt = unary_function("rsqrt", unary.rsqrt, "The reciprocal of the square root")
 expm1 = unary_function("expm1", unary.expm1, "The exponential, less one,")
 log2 = unary_function("log2", unary.log2, "The logarithm to base 2")

@@ -90,7 +90,30 @@ class DGCMomentumOptimizer(MomentumOptimizer):
 
 
 class AdamOptimizer(Optimizer, modern.Adam):
-    """Steps scaled by running means of the gradient and of its square."""
+    """Steps scaled by running means of the gradient and of its square.
+
+    Args:
+        learning_rate: A number, a variable or a schedule.
+        beta1: The share of the gradient's running mean that each step keeps.
+        beta2: The same for its square.
+        epsilon: Added to the divisor, to keep it from zero.
+        parameter_list: The tensors to update. None is all parameters that the loss reaches.
+        regularization: A penalty for the parameters that have none of their own.
+        grad_clip: A rule such as `fluid.clip.GradientClipByGlobalNorm(1.0)`.
+        name: Ignored.
+        lazy_mode: Whether a sparse gradient updates only the rows that it touches.
+
+    Examples:
+        >>> from dualmode import fluid
+        >>> with fluid.dygraph.guard():
+        ...     weight = fluid.layers.fill_constant([1], "float32", 1.0)
+        ...     weight.stop_gradient = False
+        ...     loss = fluid.layers.square(weight)
+        ...     loss.backward()
+        ...     _ = fluid.optimizer.Adam(0.1, parameter_list=[weight]).minimize(loss)
+        ...     round(weight.item(), 3)
+        0.9
+    """
 
     _amsgrad = False
 
