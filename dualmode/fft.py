@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from dualmode.core.annotations import IntLike, ShapeLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import Ints
 from dualmode.foundation.dtypes import DTypeLike
 from dualmode.ops.fourier import fourier
 from dualmode.tensor import arange
@@ -43,18 +44,28 @@ __all__ = [
 def _family(kind: str, summary: str) -> list[Callable[..., Tensor]]:
     """The forms of one transform for one axis, two axes and any number."""
 
-    def one(x: Tensor, n: Any = None, axis: int = -1, norm: str = "backward", name: str | None = None) -> Tensor:
+    def one(
+        x: Tensor, n: IntLike | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
+    ) -> Tensor:
         return many(x, None if n is None else [n], [axis], norm)
 
     def two(
-        x: Tensor, s: Any = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None
+        x: Tensor,
+        s: ShapeLike | None = None,
+        axes: Sequence[int] | None = (-2, -1),
+        norm: str = "backward",
+        name: str | None = None,
     ) -> Tensor:
         if axes is not None and len(axes) != 2:
             raise ValueError(f"{kind}2 takes two axes, not {axes}. Use {kind}n.")
         return many(x, s, axes, norm)
 
     def many(
-        x: Tensor, s: Any = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None
+        x: Tensor,
+        s: ShapeLike | None = None,
+        axes: Sequence[int] | None = None,
+        norm: str = "backward",
+        name: str | None = None,
     ) -> Tensor:
         if norm not in ("backward", "forward", "ortho"):
             raise ValueError(f'norm must be "backward", "forward" or "ortho", not {norm!r}.')
@@ -93,16 +104,16 @@ def rfftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: str |
     return _frequencies(arange(n // 2 + 1), n, d, dtype)
 
 
-def _shift(x: Tensor, axes: Any, direction: int) -> Tensor:
+def _shift(x: Tensor, axes: Ints | None, direction: int) -> Tensor:
     axes = sizes_attr(range(x.ndim) if axes is None else axes)
     return x.roll([x.shape[axis] // 2 * direction for axis in axes], axes)
 
 
-def fftshift(x: Tensor, axes: Any = None, name: str | None = None) -> Tensor:
+def fftshift(x: Tensor, axes: Ints | None = None, name: str | None = None) -> Tensor:
     """Move the zero frequency to the middle of the axes."""
     return _shift(x, axes, 1)
 
 
-def ifftshift(x: Tensor, axes: Any = None, name: str | None = None) -> Tensor:
+def ifftshift(x: Tensor, axes: Ints | None = None, name: str | None = None) -> Tensor:
     """Undo `fftshift`."""
     return _shift(x, axes, -1)

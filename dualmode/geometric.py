@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.operands import number_attr, operand
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
@@ -38,14 +39,14 @@ def _message(left: Tensor, right: Tensor, message_op: str) -> Tensor:
     return _MESSAGES[message_op](*(unsqueeze(each, [1] * (rank - each.ndim)) for each in (left, right)))
 
 
-def _receive(messages: Tensor, index: Tensor, reduce_op: str, count: Any) -> Tensor:
+def _receive(messages: Tensor, index: Tensor, reduce_op: str, count: IntLike) -> Tensor:
     if reduce_op not in ("sum", "mean", "max", "min"):
         raise ValueError(f"reduce_op must be sum, mean, max or min, not {reduce_op!r}.")
     empty = zeros([count, *messages.shape[1:]], messages.dtype)
     return put(empty, [operand(index).flatten()], messages, reduce_op, include_self=False)
 
 
-def _node_count(x: Tensor, out_size: Any) -> Any:
+def _node_count(x: Tensor, out_size: IntLike | None) -> Any:
     size = 0 if out_size is None else number_attr(out_size)
     if is_fixed(size):
         return size if size > 0 else x.shape[0]
@@ -58,7 +59,7 @@ def send_u_recv(
     src_index: Tensor,
     dst_index: Tensor,
     reduce_op: str = "sum",
-    out_size: Any = None,
+    out_size: IntLike | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Send row `src_index[i]` of `x` to row `dst_index[i]`, and reduce what arrives. A row that gets nothing is 0."""
@@ -72,7 +73,7 @@ def send_ue_recv(
     dst_index: Tensor,
     message_op: str = "add",
     reduce_op: str = "sum",
-    out_size: Any = None,
+    out_size: IntLike | None = None,
     name: str | None = None,
 ) -> Tensor:
     """`send_u_recv`, with each row combined on its way with its edge's row of `y`."""
@@ -114,8 +115,8 @@ def reindex_heter_graph(
     x: Tensor,
     neighbors: Sequence[Tensor],
     count: Sequence[Tensor],
-    value_buffer: Any = None,
-    index_buffer: Any = None,
+    value_buffer: Tensor | None = None,
+    index_buffer: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`reindex_graph` of several kinds of edge, with one numbering for them all."""
@@ -130,8 +131,8 @@ def reindex_graph(
     x: Tensor,
     neighbors: Tensor,
     count: Tensor,
-    value_buffer: Any = None,
-    index_buffer: Any = None,
+    value_buffer: Tensor | None = None,
+    index_buffer: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Number nodes as they first appear, where node `x[i]` has the next `count[i]` of `neighbors`.

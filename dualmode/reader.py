@@ -34,7 +34,7 @@ class ComposeNotAligned(ValueError):
     """The readers given to `compose` have different lengths."""
 
 
-def _chunks(reader: Reader, size: int) -> Iterator[list[Any]]:
+def _chunks(reader: Reader, size: int) -> Iterator[list[object]]:
     samples = iter(reader())
     while chunk := list(itertools.islice(samples, size)):
         yield chunk
@@ -51,7 +51,7 @@ def batch(reader: Reader, batch_size: int, drop_last: bool = False) -> Reader:
 def shuffle(reader: Reader, buf_size: int) -> Reader:
     """Shuffles each run of `buf_size` samples, with Python's `random`."""
 
-    def read() -> Iterator[Any]:
+    def read() -> Iterator[object]:
         for chunk in _chunks(reader, max(int(buf_size), 1)):
             random.shuffle(chunk)
             yield from chunk
@@ -65,7 +65,7 @@ def cache(reader: Reader) -> Reader:
     return lambda: iter(samples())
 
 
-def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
+def map_readers(func: Callable[..., object], *readers: Reader) -> Reader:
     """`func` of one sample from each reader."""
     return lambda: map(func, *(reader() for reader in readers))
 
@@ -83,7 +83,7 @@ def firstn(reader: Reader, n: int) -> Reader:
 def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
     """One flat tuple of the fields of a sample from each reader."""
 
-    def read() -> Iterator[tuple[Any, ...]]:
+    def read() -> Iterator[object]:
         for samples in itertools.zip_longest(*(reader() for reader in readers), fillvalue=_END):
             if any(sample is _END for sample in samples):
                 if check_alignment:
@@ -98,10 +98,10 @@ def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
 
 def read_ahead(readers: Sequence[Reader], size: int) -> Generator[Any, None, None]:
     """Samples as they come from a thread for each reader. An error reaches the caller; closing stops the threads."""
-    ready: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(size)
+    ready: queue.Queue[tuple[object, BaseException | None]] = queue.Queue(size)
     closed = threading.Event()
 
-    def offer(sample: Any, error: BaseException | None = None) -> bool:
+    def offer(sample: object, error: BaseException | None = None) -> bool:
         while not closed.is_set():
             try:
                 ready.put((sample, error), timeout=0.05)
@@ -140,13 +140,13 @@ def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_
 
 
 def xmap_readers(
-    mapper: Callable[[Any], Any], reader: Reader, process_num: int, buffer_size: int, order: bool = False
+    mapper: Callable[[Any], object], reader: Reader, process_num: int, buffer_size: int, order: bool = False
 ) -> Reader:
     """`mapper` of each sample, in `process_num` threads. The order is always kept."""
 
-    def read() -> Iterator[Any]:
+    def read() -> Iterator[object]:
         pool = ThreadPoolExecutor(process_num)
-        pending: collections.deque[Future[Any]] = collections.deque()
+        pending: collections.deque[Future[object]] = collections.deque()
         try:
             for sample in reader():
                 pending.append(pool.submit(mapper, sample))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode import fft
+from dualmode.core.annotations import IntLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.symbolic import is_fixed
@@ -16,7 +15,7 @@ from dualmode.tensor.binding import method
 __all__ = ["istft", "stft"]
 
 
-def _positions(count: Any, frame_length: Any, hop_length: int) -> Tensor:
+def _positions(count: IntLike, frame_length: IntLike, hop_length: int) -> Tensor:
     """Where each sample of each frame lies in the signal, as `[frame_length, count]`."""
     if hop_length < 1:
         raise ValueError(f"hop_length must be positive, not {hop_length}.")
@@ -48,7 +47,7 @@ def overlap_add(x: Tensor, hop_length: int, axis: int = -1, name: str | None = N
     return apply(counting.bin_sums, positions, x.flatten(-2), length=(count - 1) * hop_length + frame_length)
 
 
-def _pad(x: Tensor, before: Any, after: Any, mode: str = "constant") -> Tensor:
+def _pad(x: Tensor, before: IntLike, after: IntLike, mode: str = "constant") -> Tensor:
     amounts = ((0, 0),) * (x.ndim - 1) + ((before, after),)
     return apply(padding.pad, x, operand(0, dtype_of(x)), amounts=amounts, mode=mode)
 

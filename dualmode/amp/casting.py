@@ -7,13 +7,11 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
-import numpy as np
-
 from dualmode.core.context import state, using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
-from dualmode.foundation.annotations import NumpyDType
+from dualmode.foundation.annotations import NumpyDType, PlaceLike
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.ops.registry import OPS, Op
 
@@ -89,7 +87,7 @@ class Policy:
     """
 
     level: str
-    dtype: np.dtype[Any]
+    dtype: NumpyDType
     lowered: frozenset[str]
     raised: frozenset[str]
     promotes: bool
@@ -111,7 +109,7 @@ class Policy:
         """Whether the op computes in float32 at every level."""
         return op.name not in self.lowered and (op.name in self.raised or op.precision == "full")
 
-    def _target(self, op: Op, found: set[np.dtype[Any]]) -> np.dtype[Any] | None:
+    def _target(self, op: Op, found: set[NumpyDType]) -> NumpyDType | None:
         if self.keeps_wide(op):
             return dtypes.FLOAT32
         if op.name in self.lowered:
@@ -151,7 +149,7 @@ def auto_cast(
         yield
 
 
-def is_autocast_enabled(device_type: Any = None) -> bool:
+def is_autocast_enabled(device_type: PlaceLike | None = None) -> bool:
     """Whether this thread is under `auto_cast`."""
     return state.autocast is not None
 
@@ -165,16 +163,16 @@ def amp_state() -> dict[str, Any] | None:
     return {"enable": True, "level": policy.level, "dtype": policy.dtype.name, "use_promote": policy.promotes, **lists}
 
 
-def get_autocast_dtype(device_type: Any = None) -> str:
+def get_autocast_dtype(device_type: PlaceLike | None = None) -> str:
     """The low precision of the present `auto_cast`, or else the default one."""
     return state.autocast.dtype.name if isinstance(state.autocast, Policy) else "float16"
 
 
-def is_float16_supported(device: Any = None) -> bool:
+def is_float16_supported(device: PlaceLike | None = None) -> bool:
     """True: XLA computes in float16 on every device."""
     return True
 
 
-def is_bfloat16_supported(device: Any = None) -> bool:
+def is_bfloat16_supported(device: PlaceLike | None = None) -> bool:
     """True: XLA computes in bfloat16 on every device."""
     return True

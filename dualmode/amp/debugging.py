@@ -7,7 +7,7 @@ import contextlib
 import enum
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import nests
 from dualmode.foundation.flags import set_flags
+from dualmode.ir.graph import Attrs
+from dualmode.ops.registry import Op
 from dualmode.tensor import to_tensor
 
 __all__ = [
@@ -28,6 +30,8 @@ __all__ = [
     "enable_operator_stats_collection",
     "enable_tensor_checker",
 ]
+
+_Result = TypeVar("_Result")
 
 
 class DebugMode(enum.Enum):
@@ -55,16 +59,16 @@ def check_numerics(
     return to_tensor([nans, infinities, zeros]), to_tensor(summary, "float32")
 
 
-def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
+def check_layer_numerics(func: Callable[..., _Result]) -> Callable[..., _Result]:
     """Decorate a layer's `forward`, to raise if a tensor that it takes or gives has a NaN or an infinity."""
 
-    def check(layer: object, values: Any, role: str) -> None:
+    def check(layer: object, values: object, role: str) -> None:
         for each in nests.leaves(values):
             if isinstance(each, Tensor) and each.is_floating_point():
                 check_numerics(each, type(layer).__name__, role)
 
     @functools.wraps(func)
-    def checked(self: object, *args: Any, **kwargs: Any) -> Any:
+    def checked(self: object, *args: object, **kwargs: object) -> _Result:
         check(self, (args, kwargs), "An input")
         check(self, result := func(self, *args, **kwargs), "A result")
         return result
@@ -104,7 +108,7 @@ def enable_tensor_checker(checker_config: TensorCheckerConfig) -> None:
         state.observer = functools.partial(_printing_faults, state.observer)
 
 
-def _printing_faults(check: Any, *call: Any) -> None:
+def _printing_faults(check: Any, *call: object) -> None:
     try:
         check(*call)
     except FloatingPointError as fault:
@@ -121,7 +125,7 @@ class _OpCounter:
         self.counts: collections.Counter[tuple[str, str]] = collections.Counter()
         self.earlier = state.observer
 
-    def __call__(self, op: Any, attrs: Any, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
+    def __call__(self, op: Op, attrs: Attrs, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         name = f"{dict(attrs)['op']}_grad" if op.is_gradient else op.name
         self.counts[name, outputs[0]._value.aval.dtype.name if outputs else "none"] += 1
         if self.earlier is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any
 
 from dualmode import nn
@@ -15,13 +15,14 @@ from dualmode.foundation import dtypes, nests
 from dualmode.nn.layer import state as layer_state
 from dualmode.optimizer import Optimizer
 
+_LayerOrClass = nn.Layer | type[nn.Layer]
 _NORMS = (
     *(nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn.SyncBatchNorm),
     *(nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceNorm3D),
 )
 
 
-def _layers_to_cast(model: nn.Layer, excluded: list[Any]) -> Iterator[nn.Layer]:
+def _layers_to_cast(model: nn.Layer, excluded: Sequence[_LayerOrClass]) -> Iterator[nn.Layer]:
     classes = tuple(each for each in excluded if isinstance(each, type))
     layers = model.sublayers(include_self=True)
     roots = [each for each in layers if isinstance(each, classes) or any(each is other for other in excluded)]
@@ -40,14 +41,14 @@ def _saved_as(dtype: str, found: MutableMapping[str, Tensor]) -> None:
 
 
 def decorate(
-    models: Any,
-    optimizers: Any = None,
+    models: nn.Layer | Sequence[nn.Layer],
+    optimizers: Optimizer | Sequence[Optimizer] | None = None,
     level: str = "O1",
     dtype: dtypes.DTypeLike = "float16",
     master_weight: bool | None = None,
     save_dtype: dtypes.DTypeLike | None = None,
     master_grad: bool = False,
-    excluded_layers: Any = None,
+    excluded_layers: _LayerOrClass | Sequence[_LayerOrClass] | None = None,
 ) -> Any:
     """At level "O2", cast the models to `dtype` in place, except normalisations and the excluded layers or classes.
 

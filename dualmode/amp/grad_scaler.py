@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualmode.core.context import Mode, state, using
 from dualmode.core.operands import cast_to, dtype_of
@@ -18,6 +19,8 @@ from dualmode.optimizer.slots import working_dtype
 from dualmode.tensor import where
 
 __all__ = ["AmpScaler", "GradScaler"]
+
+_Result = TypeVar("_Result")
 
 #: Attributes by their keys in a checkpoint.
 _SAVED = {
@@ -40,20 +43,20 @@ def all_finite(gradients: Iterable[Tensor]) -> Tensor:
     return functools.reduce(operator.and_, [stored_entries(each).isfinite().all() for each in gradients])
 
 
-def _held(number: Any, dtype: Any) -> Tensor:
+def _held(number: ArrayLike, dtype: type) -> Tensor:
     """State that stays on the device, so that no step waits to read it."""
     tensor = Mode.eager.constant(np.array(number, dtype))
     tensor.persistable = True
     return tensor
 
 
-def _steps_plainly(optimizer: Any) -> bool:
+def _steps_plainly(optimizer: object) -> bool:
     """Whether a step does nothing but its update, so that the device can undo it."""
     own = {*vars(optimizer), *(name for cls in type(optimizer).__mro__ if cls is not Optimizer for name in vars(cls))}
     return isinstance(optimizer, Optimizer) and own.isdisjoint(("step", "minimize", "apply_gradients"))
 
 
-def _getter(field: str) -> Callable[[Any], Any]:
+def _getter(field: str) -> Callable[[GradScaler], Any]:
     return lambda self: getattr(self, field)
 
 
@@ -126,7 +129,7 @@ class GradScaler:
                 parameter._edge.gradient = gradient
             return ~all_finite(unscaled) if unscaled else _held(False, bool)
 
-    def _unless_overflowed(self, optimizer: Optimizer, step: Callable[[], Any]) -> Any:
+    def _unless_overflowed(self, optimizer: Optimizer, step: Callable[[], _Result]) -> _Result | None:
         if not self._enable:
             return step()
         if id(optimizer) in self._stepped:
@@ -150,7 +153,7 @@ class GradScaler:
         """Unscale the gradients, and step unless one of them is infinite or NaN."""
         self._unless_overflowed(optimizer, optimizer.step)
 
-    def minimize(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    def minimize(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> tuple[list[Any], Pairs] | tuple[None, None]:
         """`step` through `optimizer.minimize`, and then `update`."""
         result = self._unless_overflowed(optimizer, lambda: optimizer.minimize(*args, **kwargs))
         self.update()

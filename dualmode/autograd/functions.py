@@ -7,23 +7,25 @@ from typing import Any
 
 from dualmode import tensor as T
 from dualmode.core import gradients
+from dualmode.core.annotations import Tensors
 from dualmode.core.backward import propagate
 from dualmode.core.context import state
 from dualmode.core.tape import Edge
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.foundation.nests import listed
 
-Tensors = Tensor | Sequence[Tensor]
+#: The gradient that arrives at each output. None is ones.
+Seeds = Tensor | Sequence[Tensor | None] | None
 
 
-def _tensors(value: Any, name: str) -> list[Tensor]:
+def _tensors(value: Tensors, name: str) -> list[Tensor]:
     items = listed(value)
     if not items or not all(isinstance(each, Tensor) for each in items):
         raise TypeError(f"`{name}` must be a tensor, or a list of at least one.")
     return items
 
 
-def _seeds(outputs: Sequence[Tensor], given: Any, name: str) -> list[Tensor | None]:
+def _seeds(outputs: Sequence[Tensor], given: Seeds, name: str) -> list[Tensor | None]:
     seeds = listed(given) or [None] * len(outputs)
     if len(seeds) != len(outputs):
         raise ValueError(f"`{name}` has {len(seeds)} entries for {len(outputs)} outputs. Give one each, or None.")
@@ -35,7 +37,7 @@ def _edge(tensor: Tensor) -> Edge | None:
     return None if tensor._stop else tensor._edge
 
 
-def backward(tensors: Tensors, grad_tensors: Any = None, retain_graph: bool = False) -> None:
+def backward(tensors: Tensors, grad_tensors: Seeds = None, retain_graph: bool = False) -> None:
     """One backward pass from several tensors, which adds to `.grad` of each leaf behind them."""
     outputs = _tensors(tensors, "tensors")
     gradients.accumulate(outputs, _seeds(outputs, grad_tensors, "grad_tensors"), retain_graph)
@@ -44,12 +46,12 @@ def backward(tensors: Tensors, grad_tensors: Any = None, retain_graph: bool = Fa
 def grad(
     outputs: Tensors,
     inputs: Tensors,
-    grad_outputs: Any = None,
+    grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
-    no_grad_vars: Any = None,
+    no_grad_vars: Tensors | set[Tensor] | None = None,
 ) -> list[Any]:
     """The gradients of `outputs` for `inputs`, leaving `.grad` alone. With `create_graph` they are differentiable."""
     if not only_inputs:

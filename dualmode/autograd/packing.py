@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from dualmode.core.context import Mode, using
 from dualmode.core.operands import cast_to
 from dualmode.core.tensor import Tensor, wrap
+from dualmode.core.value import Value
 from dualmode.ir.graph import Literal
 
 __all__ = ["saved_tensors_hooks"]
+
+_Kept = TypeVar("_Kept")
 
 
 class _Packed(Sequence[Any]):
     """Values that are unpacked each time they are read. Python's numbers stay as they are."""
 
-    def __init__(self, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor], values: Sequence[Any]) -> None:
+    def __init__(
+        self, pack: Callable[[Tensor], _Kept], unpack: Callable[[_Kept], Tensor], values: Sequence[Value | Literal]
+    ) -> None:
         self._unpack = unpack
         with using(pack=None, grad_enabled=False, autocast=None):
             self._items = [(None, x) if isinstance(x, Literal) else (x.aval, pack(wrap(x))) for x in values]
@@ -38,7 +43,7 @@ class _Packed(Sequence[Any]):
 
 
 @contextlib.contextmanager
-def saved_tensors_hooks(pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> Iterator[None]:
+def saved_tensors_hooks(pack_hook: Callable[[Tensor], _Kept], unpack_hook: Callable[[_Kept], Tensor]) -> Iterator[None]:
     """In eager code, keep `pack_hook(tensor)` for the backward pass, which gets the tensor from `unpack_hook`."""
     if not (callable(pack_hook) and callable(unpack_hook)):
         raise TypeError("saved_tensors_hooks takes two functions: one that packs a tensor, and one that unpacks it.")

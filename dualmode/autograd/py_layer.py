@@ -21,12 +21,12 @@ class PyLayerContext:
     """What `forward` leaves for `backward`. Attributes may be set on it freely."""
 
     def __init__(self) -> None:
-        self._saved: tuple[Any, ...] = ()
-        self._packed: Sequence[Any] | None = None
+        self._saved: tuple[object, ...] = ()
+        self._packed: Sequence[object] | None = None
         self._non_differentiable: tuple[Tensor, ...] = ()
         self.materialize_grads = True
 
-    def save_for_backward(self, *tensors: Any) -> None:
+    def save_for_backward(self, *tensors: object) -> None:
         """Keep these tensors, as they are now, for `saved_tensor`."""
         self._saved = nests.map_leaves(lambda each: snapshot(each) if isinstance(each, Tensor) else each, tensors)
         self._packed = None
@@ -57,15 +57,15 @@ class PyLayer:
     """Subclass it with the static methods `forward(ctx, ...)` and `backward(ctx, *gradients)`, and call `apply`."""
 
     @staticmethod
-    def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+    def forward(ctx: PyLayerContext, *args: Any, **kwargs: Any) -> object:
         raise NotImplementedError("A PyLayer needs a static method forward(ctx, ...).")
 
     @staticmethod
-    def backward(ctx: Any, *args: Any) -> Any:
+    def backward(ctx: PyLayerContext, *args: Any) -> object:
         raise NotImplementedError("A PyLayer needs a static method backward(ctx, *gradients).")
 
     @classmethod
-    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+    def apply(cls, *args: object, **kwargs: object) -> Any:
         """Run `forward`. In a backward pass, `backward` gives one gradient, or None, for each tensor argument."""
         context, convert = PyLayerContext(), state.convert or (lambda function: function)
         inputs = [snapshot(leaf) for leaf in nests.leaves((args, kwargs)) if isinstance(leaf, Tensor)]
@@ -81,7 +81,7 @@ class PyLayer:
 
         linked = iter(with_gradient(outputs, inputs, pullback))
 
-        def link(leaf: Any) -> Any:
+        def link(leaf: object) -> object:
             if not isinstance(leaf, Tensor):
                 return leaf
             result = next(linked)
@@ -90,7 +90,7 @@ class PyLayer:
         return nests.map_leaves(link, returned)
 
 
-def _one_for_each(layer: type, inputs: Sequence[Tensor], returned: Any) -> list[Tensor | None]:
+def _one_for_each(layer: type, inputs: Sequence[Tensor], returned: object) -> list[Tensor | None]:
     gradients = nests.leaves(returned)
     wanting = [position for position, each in enumerate(inputs) if not each._stop]
     if all(position < len(gradients) for position in wanting):  # frozen arguments at the end may be left out

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 
 from dualmode.core.context import Mode
 from dualmode.foundation import places
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.targets import choice
 
 __all__ = [
@@ -54,7 +53,7 @@ def set_device(device: str | places.Place) -> places.Place:
     return places.as_place(device)
 
 
-def synchronize(device: Any = None) -> None:
+def synchronize(device: PlaceLike | int | None = None) -> None:
     """Run this thread's deferred ops, and wait until the device has finished."""
     Mode.eager.flush()
     for array in jax.live_arrays():

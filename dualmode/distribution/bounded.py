@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Distribution, Shape, as_value, parameters
 from dualmode.distribution.gamma_family import Beta
@@ -21,10 +21,10 @@ class ContinuousBernoulli(Distribution):
     Its formulas are 0 / 0 at one half, so series stand in for them while `probs` is within `lims`.
     """
 
-    def __init__(self, probs: Any, lims: tuple[float, float] = (0.499, 0.501)) -> None:
+    def __init__(self, probs: TensorLike, lims: tuple[float, float] = (0.499, 0.501)) -> None:
         (probs,) = parameters([probs] if isinstance(probs, (int, float)) else probs)
         margin = finfo(probs.dtype).eps
-        self.probs, self.lims = probs.clip(margin, 1 - margin), to_tensor(lims, probs.dtype)  # type: ignore[method-assign]
+        self.probs, self.lims = probs.clip(margin, 1 - margin), to_tensor(lims, probs.dtype)  # type: ignore[method-assign, assignment]
         # The density is in proportion to exp(slope * x). Near 0 the formulas cancel too much for float32.
         self._like, self._slope = probs, probs.clip(margin, 1 - margin).astype("float64").logit()
         self._is_flat = (probs > lims[0]) & (probs <= lims[1])
@@ -79,7 +79,7 @@ class LKJCholesky(Distribution):
     Both values of `sample_method` name the same law, which is drawn through partial correlations.
     """
 
-    def __init__(self, dim: int = 2, concentration: Any = 1.0, sample_method: str = "onion") -> None:
+    def __init__(self, dim: int = 2, concentration: TensorLike = 1.0, sample_method: str = "onion") -> None:
         if dim < 2 or sample_method not in ("onion", "cvine"):
             raise ValueError(f"Expected dim >= 2 and 'onion' or 'cvine', not {dim} and {sample_method!r}.")
         (self.concentration,) = parameters(concentration)

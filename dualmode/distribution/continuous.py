@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Distribution, Shape, as_value, parameters
 from dualmode.distribution.kl import register_kl
@@ -23,7 +24,7 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 class Uniform(Distribution):
     """Even between `low` and `high`."""
 
-    def __init__(self, low: Any, high: Any, name: str | None = None) -> None:
+    def __init__(self, low: TensorLike, high: TensorLike, name: str | None = None) -> None:
         self.low, self.high = parameters(low, high)
         self.name = name or "Uniform"
         super().__init__(self.low.shape)
@@ -52,7 +53,7 @@ class Uniform(Distribution):
 
 
 class _Scaled(Distribution):
-    def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
+    def __init__(self, loc: TensorLike, scale: TensorLike, name: str | None = None) -> None:
         self.loc, self.scale = parameters(loc, scale)
         self.name = name or type(self).__name__
         super().__init__(self.loc.shape)
@@ -165,7 +166,7 @@ class MultivariateNormal(Distribution):
 
     def __init__(
         self,
-        loc: Any,
+        loc: TensorLike,
         covariance_matrix: Tensor | None = None,
         precision_matrix: Tensor | None = None,
         scale_tril: Tensor | None = None,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.continuous import Normal
 from dualmode.distribution.distribution import Distribution, Shape, sum_last
@@ -69,7 +69,7 @@ class TransformedDistribution(Distribution):
 class LogNormal(TransformedDistribution):
     """The exponential of `Normal(loc, scale)`."""
 
-    def __init__(self, loc: Any, scale: Any) -> None:
+    def __init__(self, loc: TensorLike, scale: TensorLike) -> None:
         normal = Normal(loc, scale)
         self.loc, self.scale = normal.loc, normal.scale
         super().__init__(normal, [ExpTransform()])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.operands import operand
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Distribution, Shape, as_value, parameters, times_log
@@ -45,7 +46,7 @@ class Categorical(Distribution):
     divide `logits` by their sum.
     """
 
-    def __init__(self, logits: Any, name: str | None = None) -> None:
+    def __init__(self, logits: TensorLike, name: str | None = None) -> None:
         (self.logits,) = parameters(logits)
         self.name = name or "Categorical"
         super().__init__(self.logits.shape[:-1])
@@ -75,7 +76,7 @@ class Bernoulli(Distribution):
 
     probs: Any
 
-    def __init__(self, probs: Any, name: str | None = None) -> None:
+    def __init__(self, probs: TensorLike, name: str | None = None) -> None:
         (probs,) = parameters(probs)
         margin = finfo(probs.dtype).eps
         self.probs, self.name = probs.clip(margin, 1 - margin), name or "Bernoulli"
@@ -113,7 +114,7 @@ class Geometric(Distribution):
 
     probs: Any
 
-    def __init__(self, probs: Any) -> None:
+    def __init__(self, probs: TensorLike) -> None:
         (self.probs,) = parameters(probs)
         super().__init__(self.probs.shape)
 
@@ -137,7 +138,7 @@ class Geometric(Distribution):
     def log_pmf(self, k: Any) -> Tensor:
         return self.log_prob(k)
 
-    def cdf(self, k: Any) -> Tensor:
+    def cdf(self, k: float | Tensor) -> Tensor:
         return 1 - (1 - self.probs) ** (k + 1)
 
     def entropy(self) -> Tensor:
@@ -147,7 +148,7 @@ class Geometric(Distribution):
 class Poisson(Distribution):
     """The count of events that come at `rate`."""
 
-    def __init__(self, rate: Any) -> None:
+    def __init__(self, rate: TensorLike) -> None:
         (self.rate,) = parameters(rate)
         super().__init__(self.rate.shape)
 
@@ -176,7 +177,7 @@ class Binomial(Distribution):
 
     probs: Any
 
-    def __init__(self, total_count: Any, probs: Any) -> None:
+    def __init__(self, total_count: TensorLike, probs: TensorLike) -> None:
         self.total_count, self.probs = parameters(total_count, probs)
         super().__init__(self.probs.shape)
 
@@ -207,7 +208,7 @@ class Multinomial(Distribution):
 
     probs: Any
 
-    def __init__(self, total_count: int, probs: Any) -> None:
+    def __init__(self, total_count: int, probs: TensorLike) -> None:
         (weights,) = parameters(probs)
         if total_count < 1 or not weights.ndim:
             raise ValueError("A Multinomial needs total_count >= 1, and probs with at least one axis.")

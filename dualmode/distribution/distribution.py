@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.grad_mode import no_grad
 from dualmode.core.operands import dtype_of, floating, operand, promoted
 from dualmode.core.tensor import Tensor
@@ -83,13 +83,13 @@ class Distribution:
         return NotImplementedError(f"{type(self).__name__} has no {name}.")
 
 
-def parameters(*values: Any) -> list[Tensor]:
+def parameters(*values: TensorLike) -> list[Tensor]:
     """Numbers, arrays and tensors as float tensors of one dtype and one shape."""
     tensors = promoted(*(floating(each if isinstance(each, Tensor) else to_tensor(each)) for each in values))
     return broadcast_tensors(tensors) if len(tensors) > 1 else tensors
 
 
-def as_value(value: Any, like: Tensor) -> Tensor:
+def as_value(value: TensorLike, like: Tensor) -> Tensor:
     return operand(value, dtype_of(like))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Distribution, Shape, as_value, parameters, times_log
 from dualmode.distribution.kl import register_kl
@@ -21,7 +21,7 @@ def _positive_draws(concentration: Tensor, shape: list[int]) -> Tensor:
 class Gamma(Distribution):
     """The wait for `concentration` events that come at `rate`."""
 
-    def __init__(self, concentration: Any, rate: Any) -> None:
+    def __init__(self, concentration: TensorLike, rate: TensorLike) -> None:
         self.concentration, self.rate = parameters(concentration, rate)
         super().__init__(self.rate.shape)
 
@@ -48,7 +48,7 @@ class Gamma(Distribution):
 class Chi2(Gamma):
     """The sum of the squares of `df` standard normal numbers."""
 
-    def __init__(self, df: Any) -> None:
+    def __init__(self, df: TensorLike) -> None:
         (self.df,) = parameters(df)
         super().__init__(self.df / 2, 0.5)
 
@@ -56,7 +56,7 @@ class Chi2(Gamma):
 class Exponential(Gamma):
     """The wait for one event that comes at `rate`."""
 
-    def __init__(self, rate: Any) -> None:
+    def __init__(self, rate: TensorLike) -> None:
         super().__init__(1.0, rate)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
@@ -72,7 +72,7 @@ class Exponential(Gamma):
 class Dirichlet(Distribution):
     """Shares that add up to 1 along the last axis."""
 
-    def __init__(self, concentration: Any) -> None:
+    def __init__(self, concentration: TensorLike) -> None:
         (self.concentration,) = parameters(concentration)
         if not self.concentration.ndim:
             raise ValueError("The concentration of a Dirichlet needs at least one axis.")
@@ -107,7 +107,7 @@ class Dirichlet(Distribution):
 class Beta(Distribution):
     """The first of two Dirichlet shares."""
 
-    def __init__(self, alpha: Any, beta: Any) -> None:
+    def __init__(self, alpha: TensorLike, beta: TensorLike) -> None:
         self.alpha, self.beta = parameters(alpha, beta)
         self._shares = Dirichlet(stack([self.alpha, self.beta], -1))
         super().__init__(self.alpha.shape)
@@ -134,7 +134,7 @@ class Beta(Distribution):
 class StudentT(Distribution):
     """Student's t with `df` degrees of freedom, moved and scaled."""
 
-    def __init__(self, df: Any, loc: Any, scale: Any, name: str | None = None) -> None:
+    def __init__(self, df: TensorLike, loc: TensorLike, scale: TensorLike, name: str | None = None) -> None:
         self.df, self.loc, self.scale = parameters(df, loc, scale)
         super().__init__(self.df.shape)
 

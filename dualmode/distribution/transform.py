@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.tensor import Tensor
 from dualmode.distribution.distribution import Shape, parameters, sum_last
 from dualmode.tensor import arange, concat, stack, zeros
@@ -72,7 +73,7 @@ class Transform:
 class AffineTransform(Transform):
     """`loc + scale * x`."""
 
-    def __init__(self, loc: Any, scale: Any) -> None:
+    def __init__(self, loc: TensorLike, scale: TensorLike) -> None:
         self.loc, self.scale = parameters(loc, scale)
 
     def _forward(self, x: Tensor) -> Tensor:
@@ -101,7 +102,7 @@ class ExpTransform(Transform):
 class PowerTransform(Transform):
     """`x ** power`, for positive `x`."""
 
-    def __init__(self, power: Any) -> None:
+    def __init__(self, power: TensorLike) -> None:
         (self.power,) = parameters(power)
 
     def _forward(self, x: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualmode.core import aliasing
 from dualmode.core.operands import dtype_of, operand
@@ -40,7 +41,7 @@ def accuracy(
     return right.mean()
 
 
-def _paired(preds: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
+def _paired(preds: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     scores, classes = np.asarray(preds).reshape(-1), np.asarray(labels).reshape(-1)
     if scores.size != classes.size:
         raise ValueError(f"Each label needs one prediction, but there are {classes.size} and {scores.size}.")
@@ -66,7 +67,7 @@ class Metric(abc.ABC):
         """The value over all batches since `reset`."""
 
     @abc.abstractmethod
-    def name(self) -> Any:
+    def name(self) -> str | list[str]:
         """The name of the value, or a list with one for each value."""
 
     def compute(self, *args: Any) -> Any:
@@ -80,19 +81,19 @@ class Accuracy(Metric):
     total: list[float]
     count: list[int]
 
-    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: object, **kwargs: object) -> None:
         super().__init__(*args, **kwargs)
         self.topk, self.maxk, stem = topk, max(topk), name or "acc"
         self._name = [stem] if self.maxk == 1 else [f"{stem}_top{k}" for k in topk]
         self.reset()
 
-    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
+    def compute(self, pred: Tensor, label: Tensor, *args: object) -> Tensor:
         """1 where a guess is right, with the guesses along the last axis. Labels are classes or one-hot rows."""
         if label.ndim == pred.ndim and label.shape[-1] != 1:
             label = label.argmax(axis=-1, keepdim=True)
         return _hits(pred, label, min(self.maxk, pred.shape[-1])).astype("float32")
 
-    def update(self, correct: Any, *args: Any) -> Any:
+    def update(self, correct: ArrayLike, *args: object) -> float | list[float]:
         """Take in a result of `compute`, and return this batch's accuracy."""
         hits = np.asarray(correct)
         count, rights = hits[..., 0].size, [float(hits[..., :k].sum()) for k in self.topk]
@@ -100,7 +101,7 @@ class Accuracy(Metric):
         self.count = [seen + count for seen in self.count]
         return self._shares(rights, count)
 
-    def _shares(self, rights: Sequence[float], count: int) -> Any:
+    def _shares(self, rights: Sequence[float], count: int) -> float | list[float]:
         shares = [right / count if count else 0.0 for right in rights]
         return shares[0] if len(shares) == 1 else shares
 
@@ -108,7 +109,7 @@ class Accuracy(Metric):
         self.total = [0.0] * len(self.topk)
         self.count = [0] * len(self.topk)
 
-    def accumulate(self) -> Any:
+    def accumulate(self) -> float | list[float]:
         return self._shares(self.total, self.count[0])
 
     def name(self) -> list[str]:
@@ -116,7 +117,7 @@ class Accuracy(Metric):
 
 
 class _Binary(Metric):
-    def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, name: str, *args: object, **kwargs: object) -> None:
         super().__init__(*args, **kwargs)
         self._name = name
         self.reset()
@@ -124,7 +125,7 @@ class _Binary(Metric):
     def _predicted(self, scores: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def update(self, preds: Any, labels: Any) -> None:
+    def update(self, preds: ArrayLike, labels: ArrayLike) -> None:
         """Take in probabilities of class 1, and labels of 0 or 1."""
         scores, classes = _paired(preds, labels)
         predicted, actual = self._predicted(scores), classes == 1
@@ -142,7 +143,7 @@ class _Binary(Metric):
 class Precision(_Binary):
     """The share of positive predictions that are right. A probability of exactly 0.5 is positive."""
 
-    def __init__(self, name: str = "precision", *args: Any, **kwargs: Any) -> None:
+    def __init__(self, name: str = "precision", *args: object, **kwargs: object) -> None:
         super().__init__(name, *args, **kwargs)
 
     def _predicted(self, scores: np.ndarray) -> np.ndarray:
@@ -155,7 +156,7 @@ class Precision(_Binary):
 class Recall(_Binary):
     """The share of positive labels that are predicted. As in Paddle, a probability of exactly 0.5 is negative."""
 
-    def __init__(self, name: str = "recall", *args: Any, **kwargs: Any) -> None:
+    def __init__(self, name: str = "recall", *args: object, **kwargs: object) -> None:
         super().__init__(name, *args, **kwargs)
 
     def _predicted(self, scores: np.ndarray) -> np.ndarray:
@@ -182,7 +183,7 @@ class Auc(Metric):
     """
 
     def __init__(
-        self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: Any, **kwargs: Any
+        self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc", *args: object, **kwargs: object
     ) -> None:
         super().__init__(*args, **kwargs)
         if curve not in ("ROC", "PR"):
@@ -190,7 +191,7 @@ class Auc(Metric):
         self._curve, self._num_thresholds, self._name = curve, num_thresholds, name
         self.reset()
 
-    def update(self, preds: Any, labels: Any) -> None:
+    def update(self, preds: ArrayLike, labels: ArrayLike) -> None:
         """Take in probabilities of shape [N, 2], whose second column is class 1, and labels of 0 or 1."""
         table = np.asarray(preds)
         if table.ndim != 2 or table.shape[1] < 2:

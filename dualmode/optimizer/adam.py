@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core.tensor import Tensor
 from dualmode.ops import updates
-from dualmode.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Rate, fraction
+from dualmode.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, fraction
 from dualmode.optimizer.slots import Starts
 
 __all__ = ["Adam", "AdamW", "Adamax", "Lamb"]
@@ -59,7 +58,7 @@ class Adam(_TwoMoments):
         epsilon: float = 1e-8,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         use_multi_tensor: bool = False,
@@ -94,7 +93,7 @@ class AdamW(Adam):
         use_lowprecision_moment: bool = False,
         lr_ratio: Callable[[Tensor], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         amsgrad: bool = False,
@@ -123,10 +122,10 @@ class AdamW(Adam):
     def _regularizer(self, group: Group) -> None:
         return None
 
-    def _rate_factor(self, parameter: Tensor) -> Any:
+    def _rate_factor(self, parameter: Tensor) -> float | Tensor:
         return super()._rate_factor(parameter) * (1.0 if self._lr_ratio is None else self._lr_ratio(parameter))
 
-    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, object]:
         decays = self._apply_decay_param_fun is None or self._apply_decay_param_fun(parameter.name)
         return super()._attrs(parameter, group) | {"shrink": self._option("weight_decay", group) if decays else 0.0}
 
@@ -144,7 +143,7 @@ class Adamax(Optimizer):
         epsilon: float = 1e-8,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -168,7 +167,7 @@ class Lamb(_TwoMoments):
         beta2: float = 0.999,
         epsilon: float = 1e-6,
         parameters: Parameters = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
         multi_precision: bool = False,
         always_adapt: bool = False,
@@ -179,7 +178,7 @@ class Lamb(_TwoMoments):
         self._lamb_weight_decay, self._exclude_from_weight_decay_fn = lamb_weight_decay, exclude_from_weight_decay_fn
         self._multi_precision, self.always_adapt = multi_precision, always_adapt
 
-    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, object]:
         excludes = group.get("exclude_from_weight_decay_fn", self._exclude_from_weight_decay_fn)
         shrink = 0.0 if excludes is not None and excludes(parameter) else self._option("lamb_weight_decay", group)
         return super()._attrs(parameter, group) | {"shrink": shrink, "adapt": bool(shrink or self.always_adapt)}

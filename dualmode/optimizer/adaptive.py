@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from dualmode.core.tensor import Tensor
 from dualmode.ops import updates
-from dualmode.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Rate
+from dualmode.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
 from dualmode.optimizer.slots import Starts
 
 __all__ = ["Adadelta", "Adagrad", "RMSProp"]
@@ -23,7 +21,7 @@ class Adagrad(Optimizer):
         epsilon: float = 1e-6,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
     ) -> None:
@@ -49,7 +47,7 @@ class Adadelta(Optimizer):
         rho: float = 0.95,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -73,7 +71,7 @@ class RMSProp(Optimizer):
         centered: bool = False,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)

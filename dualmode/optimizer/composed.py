@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dualmode.core.tensor import Tensor
-from dualmode.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Rate, fraction
+from dualmode.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, fraction
 from dualmode.optimizer.slots import Starts
 
 __all__ = ["ASGD", "NAdam", "RAdam", "Rprop"]
@@ -54,7 +54,7 @@ class NAdam(ComposedOptimizer):
         momentum_decay: float = 0.004,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -90,7 +90,7 @@ class RAdam(ComposedOptimizer):
         epsilon: float = 1e-8,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -127,7 +127,7 @@ class Rprop(ComposedOptimizer):
         learning_rate_range: Sequence[float] = (1e-5, 50),
         parameters: Parameters = None,
         etas: Sequence[float] = (0.5, 1.2),
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
@@ -159,7 +159,7 @@ class ASGD(ComposedOptimizer):
         batch_num: int = 1,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualmode.core.context import state, using
 from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor
-from dualmode.optimizer.optimizer import Decay, Optimizer, Parameters
+from dualmode.optimizer.optimizer import Clip, Decay, Optimizer, Pairs, Parameters
 
 __all__ = ["LBFGS"]
 
@@ -76,7 +77,7 @@ class LBFGS(Optimizer):
         line_search_fn: str | None = None,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -147,7 +148,7 @@ class LBFGS(Optimizer):
                 break
         return losses[0]
 
-    def apply_gradients(self, params_grads: Any) -> list[Any]:
+    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         raise NotImplementedError("LBFGS evaluates the loss several times, so it cannot minimize. Use step(closure).")
 
     def state_dict(self) -> dict[str, Any]:
@@ -164,7 +165,7 @@ class LBFGS(Optimizer):
     set_dict = load_state_dict = set_state_dict
 
 
-def _joined(parts: list[Any]) -> np.ndarray:
+def _joined(parts: Sequence[ArrayLike]) -> np.ndarray:
     return np.concatenate([np.asarray(each).ravel() for each in parts], dtype=np.float64)
 
 

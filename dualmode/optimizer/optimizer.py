@@ -6,8 +6,8 @@ import contextlib
 import dataclasses
 import functools
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -17,12 +17,16 @@ from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import cast_to, dtype_of, number_attr
 from dualmode.core.sparse import SparseGradient, is_sparse, merged
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.ir.graph import Role
 from dualmode.ops import arithmetic, sparse_rows
 from dualmode.ops.registry import Op
 from dualmode.optimizer.lr import LRScheduler
 from dualmode.optimizer.slots import Slots, Starts, working_dtype
 from dualmode.regularizer import L2Decay, WeightDecayRegularizer
+
+if TYPE_CHECKING:
+    from dualmode.static.program import Program
 
 __all__ = ["Optimizer"]
 
@@ -31,9 +35,14 @@ Group = Mapping[str, Any]
 Rate = float | LRScheduler | Tensor
 Parameters = Iterable[Tensor] | Iterable[dict[str, Any]] | None
 Decay = float | WeightDecayRegularizer | None
+#: A rule such as `nn.ClipGradByGlobalNorm`.
+Clip = Callable[[Pairs], Pairs] | None
+#: The variables that get no gradient, or their names.
+Excluded = Collection[Tensor | str] | None
+_Coefficient = TypeVar("_Coefficient", bound=float | Tensor)
 
 
-def fraction(name: str, value: Any) -> Any:
+def fraction(name: str, value: _Coefficient) -> _Coefficient:
     """A coefficient of a running mean, checked."""
     if not isinstance(value, Tensor) and not 0 <= value < 1:
         raise ValueError(f"{name} must be in [0, 1), not {value}.")
@@ -45,7 +54,7 @@ def updating() -> contextlib.AbstractContextManager[None]:
     return using(grad_enabled=False, autocast=None, role=Role.OPTIMIZE)
 
 
-def _as_regularizer(decay: Any) -> Any:
+def _as_regularizer(decay: Decay) -> WeightDecayRegularizer | None:
     if decay is None or callable(decay):
         return decay
     return L2Decay(decay)
@@ -55,7 +64,7 @@ def _as_regularizer(decay: Any) -> Any:
 class _PendingStep:
     """What a step has worked out so far. To Paddle's hooks it is the block, and that block's program."""
 
-    base_rate: Callable[[np.dtype[Any]], Tensor]
+    base_rate: Callable[[NumpyDType], Tensor]
     handles: list[Tensor] = dataclasses.field(default_factory=list)
     values: list[Tensor] = dataclasses.field(default_factory=list)
 
@@ -85,7 +94,7 @@ class Optimizer:
         learning_rate: Rate,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         if isinstance(parameters, (Tensor, Mapping)):
@@ -129,10 +138,10 @@ class Optimizer:
         """The shape and the starting value of each slot, by name. None is the parameter's shape."""
         return {}
 
-    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, object]:
         return {name: self._option(name, group) for name in self._options}
 
-    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: Any) -> list[Tensor]:
+    def _update(self, weight: Tensor, gradient: Tensor, rate: Tensor, *slots: Tensor, **attrs: object) -> list[Tensor]:
         """New values of the weight and then of its slots."""
         return apply_many(self._op, weight, gradient, rate, *slots, **attrs)
 
@@ -143,7 +152,7 @@ class Optimizer:
     def _option(self, name: str, group: Group) -> Any:
         return number_attr(group[name] if name in group else getattr(self, f"_{name}"))
 
-    def _regularizer(self, group: Group) -> Any:
+    def _regularizer(self, group: Group) -> WeightDecayRegularizer | None:
         return _as_regularizer(group.get("weight_decay", self.regularization))
 
     # The rate
@@ -171,7 +180,7 @@ class Optimizer:
             return self._learning_rate._take_rate()
         return self._learning_rate if isinstance(self._learning_rate, Tensor) else None
 
-    def _rate_factor(self, parameter: Tensor) -> Any:
+    def _rate_factor(self, parameter: Tensor) -> float | Tensor:
         return getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)
 
     # Stepping
@@ -184,10 +193,10 @@ class Optimizer:
     def backward(
         self,
         loss: Tensor,
-        startup_program: Any = None,
+        startup_program: Program | None = None,
         parameters: Sequence[Tensor] | None = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        no_grad_set: Excluded = None,
+        callbacks: Sequence[object] | None = None,
     ) -> Pairs:
         """The first half of `minimize`: the (parameter, gradient) pairs."""
         if callbacks:
@@ -198,15 +207,15 @@ class Optimizer:
     def minimize(
         self,
         loss: Tensor,
-        startup_program: Any = None,
+        startup_program: Program | None = None,
         parameters: Sequence[Tensor] | None = None,
-        no_grad_set: Any = None,
+        no_grad_set: Excluded = None,
     ) -> tuple[list[Any], Pairs]:
         """In a Program, append the gradients of `loss` and the updates. In eager mode, step after `backward()`."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
         return self._apply_optimize(loss, startup_program, pairs), pairs
 
-    def _apply_optimize(self, loss: Tensor, startup_program: Any, params_grads: Pairs) -> list[Any]:
+    def _apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Any]:
         with state.mode.building(loss, startup_program):
             return self.apply_gradients(params_grads)
 
@@ -221,7 +230,7 @@ class Optimizer:
             given = self._current_rate()
 
             @functools.cache
-            def base_rate(dtype: np.dtype[Any]) -> Tensor:
+            def base_rate(dtype: NumpyDType) -> Tensor:
                 if given is not None:
                     return cast_to(given, dtype).reshape([])
                 return state.mode.live(lambda: np.array(self.get_lr(), dtype))
@@ -241,7 +250,7 @@ class Optimizer:
 
     # Paddle's hooks, which optimizers with a rate for each layer override
 
-    def _append_optimize_op(self, block: Any, param_and_grad: tuple[Tensor, Tensor]) -> None:
+    def _append_optimize_op(self, block: object, param_and_grad: tuple[Tensor, Tensor]) -> None:
         """Add one parameter's update to the step."""
         (parameter, gradient), pending = param_and_grad, self._pending
         group, rate = self._group_of.get(id(parameter), {}), self._scaled_rate(parameter, self._rate_factor(parameter))
@@ -256,7 +265,7 @@ class Optimizer:
     def _create_param_lr(self, param_and_grad: tuple[Tensor, Tensor]) -> Tensor:
         return self._scaled_rate(param_and_grad[0], Optimizer._rate_factor(self, param_and_grad[0]))
 
-    def _scaled_rate(self, parameter: Tensor, factor: Any) -> Tensor:
+    def _scaled_rate(self, parameter: Tensor, factor: float | Tensor) -> Tensor:
         rate = self._pending.base_rate(working_dtype(parameter))
         return rate * number_attr(factor) if isinstance(factor, Tensor) or factor != 1 else rate
 
@@ -282,7 +291,9 @@ class Optimizer:
             return self._update(weight, cast_to(gradient, dtype), rate, *slots, **attrs)
         return self._new_rows(gradient, rate, held, attrs)
 
-    def _new_rows(self, gradient: Any, rate: Tensor, held: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+    def _new_rows(
+        self, gradient: Tensor, rate: Tensor, held: Sequence[Tensor], attrs: dict[str, object]
+    ) -> list[Tensor]:
         gradient = merged(gradient)
         assert isinstance(gradient, SparseGradient)
         touched, shape = gradient._rows, held[0].shape

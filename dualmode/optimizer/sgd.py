@@ -9,7 +9,7 @@ from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.ops import sparse_rows, updates
-from dualmode.optimizer.optimizer import Decay, Group, Optimizer, Parameters, Rate
+from dualmode.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
 from dualmode.optimizer.slots import Starts
 
 __all__ = ["SGD", "Momentum"]
@@ -25,7 +25,7 @@ class SGD(Optimizer):
         learning_rate: Rate = 0.001,
         parameters: Parameters = None,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
@@ -35,7 +35,7 @@ class SGD(Optimizer):
     def _updates_by_row(self, group: Group) -> bool:
         return True
 
-    def _new_rows(self, gradient: Any, rate: Tensor, held: Sequence[Tensor], attrs: dict[str, Any]) -> list[Tensor]:
+    def _new_rows(self, gradient: Any, rate: Tensor, held: Sequence[Tensor], attrs: dict[str, object]) -> list[Tensor]:
         if dtype_of(held[0]) != dtype_of(rate):  # steps added one by one would each be rounded
             return super()._new_rows(gradient, rate, held, attrs)
         # The step is linear in the gradient, so repeated rows need no sorting and merging.
@@ -54,7 +54,7 @@ class Momentum(Optimizer):
         parameters: Parameters = None,
         use_nesterov: bool = False,
         weight_decay: Decay = None,
-        grad_clip: Any = None,
+        grad_clip: Clip = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         use_multi_tensor: bool = False,
@@ -67,6 +67,6 @@ class Momentum(Optimizer):
     def _slot_starts(self, parameter: Tensor, group: Group) -> Starts:
         return {"velocity": (None, 0.0)}
 
-    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, object]:
         nesterov, rescale = bool(self._option("use_nesterov", group)), self._option("rescale_grad", group)
         return super()._attrs(parameter, group) | {"nesterov": nesterov, "rescale": rescale}

@@ -14,6 +14,7 @@ from dualmode.core.operands import cast_to, dtype_of, host_array
 from dualmode.core.sharding import shard_in_place
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes, names
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.nn.initializer import Assign, Constant
 from dualmode.nn.param_attr import create_state
 from dualmode.optimizer.copy_numbers import renumbered
@@ -23,7 +24,7 @@ Starts = dict[str, tuple[Sequence[int] | None, float]]
 _MASTER = "fp32_master"
 
 
-def working_dtype(parameter: Tensor) -> np.dtype[Any]:
+def working_dtype(parameter: Tensor) -> NumpyDType:
     """Updates are computed, and slots kept, in at least 32 bits."""
     return dtypes.FLOAT64 if dtype_of(parameter) == dtypes.FLOAT64 else dtypes.FLOAT32
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, operand, promoted, promoted_floats
@@ -15,6 +15,7 @@ from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import FLOAT16, FLOAT32
 from dualmode.ops import arithmetic
 from dualmode.ops.registry import Op
+from dualmode.tensor.argument_types import Overflow
 from dualmode.tensor.binding import alias, bind, in_place, method, named_method
 
 __all__ = [
@@ -81,7 +82,7 @@ __all__ = [
 _HALF_RANGE = float(np.finfo(FLOAT16).smallest_normal), float(np.finfo(FLOAT16).max)
 
 
-def _is_beyond_half(value: Any) -> bool:
+def _is_beyond_half(value: object) -> bool:
     if as_symbolic(value) is not None:
         return False
     return isinstance(value, (int, float, np.integer, np.floating)) and not (
@@ -89,7 +90,7 @@ def _is_beyond_half(value: Any) -> bool:
     )
 
 
-def _combined(op: Op, x: Any, y: Any, operands: list[Tensor]) -> Tensor:
+def _combined(op: Op, x: object, y: object, operands: list[Tensor]) -> Tensor:
     """`op` on the promoted forms of `x` and `y`, unless float16 has turned a number into 0 or infinity."""
     if operands[0]._value.aval.dtype is not FLOAT16 or not (_is_beyond_half(x) or _is_beyond_half(y)):
         return apply(op, *operands)
@@ -98,16 +99,16 @@ def _combined(op: Op, x: Any, y: Any, operands: list[Tensor]) -> Tensor:
 
 
 def _binary(
-    name: str, op: Op, summary: str, keeps_integers: bool = True, overflow: Any = "widen", details: str = ""
+    name: str, op: Op, summary: str, keeps_integers: bool = True, overflow: Overflow = "widen", details: str = ""
 ) -> Callable[..., Tensor]:
-    def function(x: Any, y: Any, name: str | None = None) -> Tensor:
+    def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         return _combined(op, x, y, promoted(x, y, overflow=overflow) if keeps_integers else promoted_floats(x, y))
 
     return named_method(function, name, f"{summary}, element by element and with broadcasting.", details)
 
 
 @method
-def add(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor:
+def add(x: TensorLike, y: TensorLike, name: str | None = None, *, alpha: TensorLike | None = None) -> Tensor:
     """`x + alpha * y`, element by element and with broadcasting.
 
     Args:
@@ -127,7 +128,7 @@ def add(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor
 
 
 @method
-def subtract(x: Any, y: Any, name: str | None = None, *, alpha: Any = None) -> Tensor:
+def subtract(x: TensorLike, y: TensorLike, name: str | None = None, *, alpha: TensorLike | None = None) -> Tensor:
     """`x - alpha * y`, element by element and with broadcasting."""
     y = y if alpha is None else multiply(y, alpha)
     return _combined(arithmetic.subtract, x, y, promoted(x, y, overflow="wrap"))
@@ -169,7 +170,7 @@ gcd = _binary("gcd", arithmetic.gcd, "The greatest common divisor")
 
 
 @method
-def divide(x: Any, y: Any, name: str | None = None, *, rounding_mode: str | None = None) -> Tensor:
+def divide(x: TensorLike, y: TensorLike, name: str | None = None, *, rounding_mode: str | None = None) -> Tensor:
     """`x / y`. Integers give the default float type, unless `rounding_mode` is "floor" or "trunc"."""
     if rounding_mode is None:
         return _combined(arithmetic.divide, x, y, promoted_floats(x, y))
@@ -185,13 +186,13 @@ def divide(x: Any, y: Any, name: str | None = None, *, rounding_mode: str | None
 
 
 @method
-def nextafter(x: Any, y: Any, name: str | None = None) -> Tensor:
+def nextafter(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """The float after `x` towards `y`, element by element and with broadcasting."""
     return apply(arithmetic.nextafter, *promoted_floats(x, y))
 
 
 @method
-def lcm(x: Any, y: Any, name: str | None = None) -> Tensor:
+def lcm(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """The least common multiple."""
     return abs(floor_divide(x, maximum(gcd(x, y), 1)) * y)
 
@@ -238,23 +239,25 @@ ge = alias("ge", greater_equal)
 def bind_operator(name: str, function: Callable[..., Tensor]) -> None:
     op = {"add": arithmetic.add, "sub": arithmetic.subtract, "mul": arithmetic.multiply}.get(name)
 
-    def operate(x: Tensor, y: Any) -> Tensor:
+    def operate(x: Tensor, y: TensorLike) -> Tensor:
         # The commonest ops of all, so the commonest case goes straight to the mode.
         if type(y) is Tensor and state.autocast is None and y._value.aval.dtype is x._value.aval.dtype:
             return state.mode.apply(op, (x, y), {})[0]  # type: ignore[arg-type]
         return function(x, y)
 
+    def reflected(y: Tensor, x: TensorLike) -> Tensor:
+        return function(x, y)
+
     bind(f"__{name}__", function if op is None else operate)
-    bind(f"__r{name}__", lambda y, x: function(x, y))
+    bind(f"__r{name}__", reflected)
 
 
-def _equality(function: Callable[..., Tensor]) -> Callable[..., Any]:
+def _equality(function: Callable[..., Tensor]) -> Callable[[Tensor, TensorLike], Tensor]:
     # `tensor == None` and `tensor in ["a", "b"]` are ordinary Python.
     return lambda x, y: NotImplemented if y is None or isinstance(y, (str, dict, type)) else function(x, y)
 
 
-_function: Any
-for _name, _function in {
+_ARITHMETIC: dict[str, Callable[..., Tensor]] = {
     "add": add,
     "sub": subtract,
     "mul": multiply,
@@ -262,7 +265,8 @@ for _name, _function in {
     "floordiv": floor_divide,
     "mod": remainder,
     "pow": pow,
-}.items():
+}
+for _name, _function in _ARITHMETIC.items():
     bind_operator(_name, _function)
 for _name, _function in {"lt": less_than, "le": less_equal, "gt": greater_than, "ge": greater_equal}.items():
     bind(f"__{_name}__", _function)

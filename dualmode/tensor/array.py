@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.core.tensor_list import TensorList, resolved
@@ -21,7 +22,7 @@ def create_array(dtype: DTypeLike, initialized_list: Sequence[Tensor] | None = N
     return array
 
 
-def array_write(x: Tensor, i: Any, array: Any = None) -> Any:
+def array_write(x: Tensor, i: IntLike, array: Any = None) -> Any:
     """Put `x` at position `i`, which may be the next free one, and return the array."""
     array = create_array(x.dtype) if array is None else resolved(array)
     if isinstance(array, TensorList):
@@ -33,7 +34,7 @@ def array_write(x: Tensor, i: Any, array: Any = None) -> Any:
     return array
 
 
-def array_read(array: Any, i: Any) -> Tensor:
+def array_read(array: Any, i: IntLike) -> Tensor:
     """The item at position `i`."""
     return resolved(array)[i]
 

@@ -12,6 +12,8 @@ from dualmode.core.sharding import mesh_of
 from dualmode.core.tensor import Tensor
 from dualmode.core.value import Value
 from dualmode.foundation import dtypes, places
+from dualmode.foundation.annotations import PlaceLike
+from dualmode.foundation.dtypes import DTypeLike
 from dualmode.foundation.errors import NoValueError
 from dualmode.tensor.binding import bind, method
 from dualmode.tensor.creation import full
@@ -20,7 +22,7 @@ __all__ = ["is_complex", "is_empty", "is_floating_point", "is_integer", "is_tens
 
 
 @method
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     """Whether `x` is a Tensor."""
     return isinstance(x, Tensor)
 
@@ -140,7 +142,7 @@ def pin_memory(x: Tensor, blocking: bool = True) -> Tensor:
 
 
 @method
-def _copy_to(x: Tensor, place: Any, blocking: bool = True) -> Tensor:
+def _copy_to(x: Tensor, place: PlaceLike, blocking: bool = True) -> Tensor:
     return to(x, place, copy=True)
 
 
@@ -165,7 +167,9 @@ def _share_data_with(x: Tensor, source: Tensor) -> None:
 
 
 @method
-def _to(x: Tensor, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
+def _to(
+    x: Tensor, device: PlaceLike | None = None, dtype: DTypeLike | None = None, blocking: bool | None = None
+) -> Tensor:
     """`to`, in place."""
     aliasing.store(x, to(x.detach(), device=device, dtype=dtype, copy=False))
     return x

@@ -45,7 +45,7 @@ def in_place(function: Callable[..., Tensor], may_reshape: bool = False) -> Call
     """Make and bind `function_`, which writes its result into its first argument."""
 
     @functools.wraps(function)
-    def write(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def write(x: Tensor, *args: object, **kwargs: object) -> Tensor:
         result = function(snapshot(x), *args, **kwargs)
         before, after = x._value.aval, result._value.aval
         if not may_reshape and before.is_fixed and after.is_fixed and before.shape != after.shape:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from dualmode.core.context import Mode, eagerly, state
 from dualmode.core.operands import host_array
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import dtypes, legacy, names
+from dualmode.foundation.annotations import NumpyDType, PlaceLike
 from dualmode.ir.graph import Var
+from dualmode.tensor.argument_types import TensorData
 from dualmode.tensor.binding import bind, method
 from dualmode.tensor.creation import to_tensor
 
@@ -86,13 +89,13 @@ def tolist(x: Tensor) -> Any:
 
 
 @method
-def get_value(x: Tensor, scope: Any = None) -> Tensor:
+def get_value(x: Tensor, scope: object = None) -> Tensor:
     """The value that a Program's persistable variable has in a scope."""
     return wrap(state.mode.stored(x, scope)._value)
 
 
 @method
-def set_value(x: Tensor, value: Any, scope: Any = None) -> None:
+def set_value(x: Tensor, value: TensorData, scope: object = None) -> None:
     """Replace the contents, unseen by autograd. Shape and dtype must match.
 
     Args:
@@ -116,7 +119,7 @@ def set_value(x: Tensor, value: Any, scope: Any = None) -> None:
     aliasing.store(x, source)
 
 
-def _initialise(x: Tensor, value: Any = (), place: Any = None, **options: Any) -> None:
+def _initialise(x: Tensor, value: TensorData = (), place: PlaceLike | None = None, **options: Any) -> None:
     name, persistable = options.pop("name", None), options.pop("persistable", False)
     options.pop("zero_copy", None)
     vars(x).update(vars(to_tensor(value, place=place, **options)))
@@ -130,14 +133,14 @@ def _attributes(x: Tensor) -> dict[str, Any]:
     return {key: value for key, value in vars(x).items() if key not in storage}
 
 
-def _with_attributes(value: Any, kind: type[Tensor], attributes: dict[str, Any]) -> Tensor:
+def _with_attributes(value: object, kind: type[Tensor], attributes: dict[str, Any]) -> Tensor:
     tensor = wrap(value, kind=kind)
     vars(tensor).update(attributes)
     tensor.stop_gradient = attributes["_stop"]
     return tensor
 
 
-def _deep_copy(x: Tensor, memo: dict[int, Any]) -> Tensor:
+def _deep_copy(x: Tensor, memo: dict[int, object]) -> Tensor:
     twin = _with_attributes(state.mode.current(x)._value, type(x), copy.deepcopy(_attributes(x), memo))
     suffix = names.generate("_deepcopy")  # Paddle counts the copies of all tensors together
     twin._name = x._name and x._name + suffix
@@ -148,7 +151,7 @@ def _unpickle(array: np.ndarray, kind: type[Tensor], attributes: dict[str, Any])
     return _with_attributes(Mode.eager.constant(host_array(array))._value, kind, attributes)
 
 
-def _as_array(x: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+def _as_array(x: Tensor, dtype: NumpyDType | None = None, copy: bool | None = None) -> np.ndarray:
     return numpy(x) if dtype is None else _numbers(x).astype(dtype)
 
 
@@ -171,7 +174,7 @@ bind("place", property(placing.place_of))
 
 
 @method
-def apply(x: Tensor, func: Any) -> Tensor:
+def apply(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
     """`func(x)`, for a tensor that needs no gradient."""
     if not x.stop_gradient:
         raise RuntimeError("apply cannot take a tensor that needs a gradient. Detach it first.")
@@ -179,6 +182,6 @@ def apply(x: Tensor, func: Any) -> Tensor:
 
 
 @method
-def apply_(x: Tensor, func: Any) -> Tensor:
+def apply_(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
     """`apply`, in place."""
     return aliasing.overwrite(x, apply(x, func))

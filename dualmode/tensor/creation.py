@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from dualmode.core import aliasing, placing
+from dualmode.core.annotations import TensorLike
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, host_array, operand, promoted, sizes_attr
 from dualmode.core.symbolic import as_symbolic, number_dtype
 from dualmode.core.tensor import Tensor, snapshot, wrap
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike, numpy_dtype
 from dualmode.ops import creation, framework_ops, shaping
+from dualmode.tensor.argument_types import Sizes, TensorData
 from dualmode.tensor.binding import bind, method
-from dualmode.tensor.factories import factory, loose_sizes
+from dualmode.tensor.factories import Maker, factory, loose_sizes
 
 __all__ = [
     "assign",
@@ -34,7 +36,9 @@ __all__ = [
 ]
 
 
-def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Tensor:
+def to_tensor(
+    data: TensorData, dtype: DTypeLike | None = None, place: PlaceLike | None = None, stop_gradient: bool = True
+) -> Tensor:
     """A new tensor with a copy of `data`. Arrays keep their dtype; Python floats take the default one.
 
     Args:
@@ -66,21 +70,21 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
     return tensor
 
 
-def _has_run_time_parts(data: Any) -> bool:
+def _has_run_time_parts(data: object) -> bool:
     if isinstance(data, (list, tuple)):
         kinds = set(map(type, data))
         return not kinds <= {int, float, bool} and any(map(_has_run_time_parts, data))
     return isinstance(data, Tensor) or as_symbolic(data) is not None
 
 
-def _assembled(data: Any) -> Tensor:
+def _assembled(data: TensorData) -> Tensor:
     if isinstance(data, (list, tuple)):
         return apply(shaping.stack, *promoted(*map(_assembled, data)), axis=0)
     return operand(data)
 
 
 @factory
-def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def full(shape: Sizes, fill_value: TensorLike | str, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor filled with one value. By default a bool fills a bool tensor, and a real number a float one.
 
     Args:
@@ -109,7 +113,7 @@ def _without_gradient(value: Tensor) -> Tensor:
 
 @factory
 @loose_sizes
-def zeros(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def zeros(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of zeros.
 
     Args:
@@ -129,7 +133,7 @@ def zeros(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -
 
 @factory
 @loose_sizes
-def ones(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def ones(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of ones.
 
     Args:
@@ -146,7 +150,7 @@ def ones(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) ->
 
 
 @factory
-def full_like(x: Tensor, fill_value: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def full_like(x: Tensor, fill_value: TensorLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor of the shape of `x`, and by default its dtype, filled with one value.
 
     Args:
@@ -218,7 +222,7 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 
 @factory
 @loose_sizes
-def empty(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def empty(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """A tensor to be filled later. It holds zeros."""
     return zeros(shape, dtype)
 
@@ -230,12 +234,14 @@ def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = Non
 
 
 @method
-def new_full(x: Tensor, size: Any, fill_value: Any, *, dtype: DTypeLike | None = None, **options: Any) -> Tensor:
+def new_full(
+    x: Tensor, size: Sizes, fill_value: TensorLike | str, *, dtype: DTypeLike | None = None, **options: object
+) -> Tensor:
     """`full`, by default in the dtype of this tensor."""
     return full(size, fill_value, x.dtype if dtype is None else dtype, **options)
 
 
-def _like_own_dtype(make: Any) -> Any:
+def _like_own_dtype(make: Maker) -> Maker:
     return lambda x, *size, dtype=None, **options: make(*size, dtype=x.dtype if dtype is None else dtype, **options)
 
 
@@ -250,7 +256,7 @@ def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool =
     return tensor
 
 
-def assign(x: Any, output: Tensor | None = None) -> Tensor:
+def assign(x: TensorData, output: Tensor | None = None) -> Tensor:
     """A copy of a tensor, array, list or number, written to `output` if there is one. Gradients flow through it."""
     if isinstance(x, Tensor) or _has_run_time_parts(x):
         copy = clone(_assembled(x))
@@ -268,7 +274,7 @@ def refill(x: Tensor, source: Tensor) -> Tensor:
 
 
 @method
-def fill_(x: Tensor, value: Any) -> Tensor:
+def fill_(x: Tensor, value: TensorLike) -> Tensor:
     """Set every element to `value`."""
     return refill(x, full_like(x, value))
 
@@ -280,7 +286,7 @@ def zero_(x: Tensor) -> Tensor:
 
 
 @method
-def resize_(x: Tensor, shape: Any, fill_zero: bool = False, name: str | None = None) -> Tensor:
+def resize_(x: Tensor, shape: Sizes, fill_zero: bool = False, name: str | None = None) -> Tensor:
     """Take any shape, keeping the first elements. New ones are always zeros."""
     sizes = sizes_attr(shape)
     kept = x.flatten()[: math.prod(sizes)]
@@ -289,7 +295,7 @@ def resize_(x: Tensor, shape: Any, fill_zero: bool = False, name: str | None = N
 
 
 @method
-def copy_(x: Tensor, other: Any, blocking: bool = True, non_blocking: bool = False) -> Tensor:
+def copy_(x: Tensor, other: TensorData, blocking: bool = True, non_blocking: bool = False) -> Tensor:
     """Take the values of `other`, broadcast to this tensor's shape and cast to its dtype."""
     source = operand(other, dtype_of(x))
     if source._value.aval is not x._value.aval:

@@ -81,7 +81,7 @@ def clear_gradient(x: Tensor, set_to_zero: bool = True) -> None:
 class TensorHookRemoveHelper:
     """The handle of a gradient hook."""
 
-    def __init__(self, hooks: dict[int, Any], hook_id: int) -> None:
+    def __init__(self, hooks: dict[int, Callable[[Tensor], Tensor | None]], hook_id: int) -> None:
         self._hooks, self._hook_id = hooks, hook_id
 
     def remove(self) -> bool:

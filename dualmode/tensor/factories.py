@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import numbers
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core import placing
 from dualmode.core.aliasing import overwrite
 from dualmode.core.symbolic import Symbolic
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
 
 Maker = Callable[..., Tensor]
 
@@ -20,12 +20,12 @@ def factory(make: Maker) -> Maker:
 
     @functools.wraps(make)
     def made(
-        *args: Any,
+        *args: object,
         out: Tensor | None = None,
-        device: Any = None,
+        device: PlaceLike | None = None,
         requires_grad: bool = False,
         pin_memory: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> Tensor:
         result = placing.moved(make(*args, **kwargs), device)
         if out is not None:
@@ -41,7 +41,7 @@ def loose_sizes(make: Maker) -> Maker:
     """Also take the shape as `size=`, or as one argument for each axis: `zeros(2, 3)`."""
 
     @functools.wraps(make)
-    def made(*args: Any, **kwargs: Any) -> Tensor:
+    def made(*args: object, **kwargs: object) -> Tensor:
         if "size" in kwargs:
             args = (kwargs.pop("size"), *args)
         elif len(args) > 1 and isinstance(args[1], (numbers.Integral, Symbolic, Tensor)):

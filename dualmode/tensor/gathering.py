@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import IntLike, TensorLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import number_attr, operand
 from dualmode.core.tensor import Tensor
@@ -26,7 +26,7 @@ __all__ = [
 
 
 @method
-def gather(x: Tensor, index: Any, axis: Any = None, name: str | None = None) -> Tensor:
+def gather(x: Tensor, index: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
     """The entries at `index` along an axis, by default the first. A 0-d index drops that axis.
 
     In the order `gather(x, axis, index)`, it is `take_along_axis` without broadcasting.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import IntLike, TensorLike, TensorOrNumber, Tensors
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import cast_to, dtype_of, number_attr, operand, promoted
 from dualmode.core.symbolic import Symbolic, as_symbolic, is_fixed, number_dtype
@@ -36,7 +37,7 @@ __all__ = [
 ]
 
 
-def _number(value: Any) -> Any:
+def _number(value: TensorLike) -> Any:
     """A bound as a Python or a symbolic number."""
     value = number_attr(value)
     if isinstance(value, Tensor):
@@ -47,9 +48,9 @@ def _number(value: Any) -> Any:
 
 @factory
 def arange(
-    start: Any = 0,
-    end: Any = None,
-    step: Any = 1,
+    start: TensorOrNumber = 0,
+    end: TensorOrNumber | None = None,
+    step: TensorOrNumber = 1,
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -85,7 +86,11 @@ def arange(
 
 @factory
 def inclusive_range(
-    start: Any = 0, end: Any = None, step: Any = 1, dtype: DTypeLike | None = None, name: str | None = None
+    start: TensorOrNumber = 0,
+    end: TensorOrNumber | None = None,
+    step: TensorOrNumber = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """`paddle.range`: like `arange`, but `end` may be included, and the default dtype is the float one."""
     start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
@@ -96,7 +101,9 @@ def inclusive_range(
 
 
 @factory
-def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def linspace(
+    start: TensorLike, stop: TensorLike, num: IntLike, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """`num` evenly spaced numbers, both ends included.
 
     Args:
@@ -116,20 +123,27 @@ def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike | None = None, na
 
 
 def logspace(
-    start: Any, stop: Any, num: Any, base: Any = 10.0, dtype: DTypeLike | None = None, name: str | None = None
+    start: TensorLike,
+    stop: TensorLike,
+    num: IntLike,
+    base: TensorLike = 10.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """`base` to the power of `num` evenly spaced exponents."""
     return cast_to(operand(base, dtypes.FLOAT64) ** linspace(start, stop, num, "float64"), numpy_dtype(dtype))
 
 
 @factory
-def eye(num_rows: Any, num_columns: Any = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def eye(
+    num_rows: IntLike, num_columns: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """A matrix with ones on its diagonal."""
     columns = num_rows if num_columns is None else num_columns
     return apply(grids.eye, rows=number_attr(num_rows), columns=number_attr(columns), dtype=dtype_name(dtype))
 
 
-def meshgrid(*args: Any, indexing: str | None = None, name: str | None = None) -> list[Tensor]:
+def meshgrid(*args: Tensors, indexing: str | None = None, name: str | None = None) -> list[Tensor]:
     """Each vector spread over the grid of them all. "xy" swaps the first two axes of the default, "ij".
 
     Args:

@@ -22,7 +22,7 @@ __all__ = ["bincount", "histogram", "histogram_bin_edges", "histogramdd"]
 
 
 @method
-def bincount(x: Tensor, weights: Tensor | None = None, minlength: Any = 0, name: str | None = None) -> Tensor:
+def bincount(x: Tensor, weights: Tensor | None = None, minlength: int | Tensor = 0, name: str | None = None) -> Tensor:
     """How often each integer from 0 up occurs, or the sum of its weights."""
     if not x.is_integer():
         raise TypeError(f"bincount counts integers, not {dtype_of(x)}. For other values, use histogram.")
@@ -97,7 +97,7 @@ def histogram(
 @method
 def histogramdd(
     x: Tensor,
-    bins: Any = 10,
+    bins: int | Sequence[int | Tensor] = 10,
     ranges: Sequence[float] | None = None,
     density: bool = False,
     weights: Tensor | None = None,

@@ -18,11 +18,13 @@ from dualmode.core.operands import dtype_of, number_attr, operand
 from dualmode.core.symbolic import Symbolic, is_fixed, scalar
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import legacy
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.dtypes import BOOL, INT64, is_integer
 from dualmode.foundation.nests import leaves
 from dualmode.foundation.sizes import describe
 from dualmode.ops import arithmetic, framework_ops, gathering, scattering, shaping
 from dualmode.ops.registry import Op
+from dualmode.tensor.argument_types import Key, TensorData
 from dualmode.tensor.binding import bind
 from dualmode.tensor.creation import to_tensor
 from dualmode.tensor.manipulation import reshape, unsqueeze
@@ -50,12 +52,12 @@ class _Step(NamedTuple):
         return apply(op, x, values, *self.operands, **self.attrs, **more)
 
 
-def _as_tensor(data: Any, dtype: Any = None) -> Tensor:
+def _as_tensor(data: TensorData, dtype: NumpyDType | None = None) -> Tensor:
     holds_tensors = isinstance(data, (list, tuple)) and not is_fixed(*leaves(data))
     return operand(to_tensor(data) if holds_tensors else data, dtype)
 
 
-def _item(item: Any) -> Any:
+def _item(item: object) -> Any:
     """One part of a key as an int, a `(start, stop, step)`, None, Ellipsis, or a tensor of integers or booleans."""
     if type(item) is int or item is None or item is Ellipsis:
         return item
@@ -73,13 +75,13 @@ def _item(item: Any) -> Any:
     raise IndexError(f"An index is an integer, a slice, None, ... or an array of integers or booleans, not {given}.")
 
 
-def _axes_taken(item: Any) -> int:
+def _axes_taken(item: object) -> int:
     if isinstance(item, Tensor):
         return item.ndim if dtype_of(item) == BOOL else 1
     return 0 if item is None or item is Ellipsis else 1
 
 
-def _items(key: Any, rank: int) -> list[Any]:
+def _items(key: Key, rank: int) -> list[Any]:
     """The parts of a key, with `...` spelled out."""
     items = [*map(_item, key)] if isinstance(key, tuple) else [_item(key)]
     spare = rank - sum(map(_axes_taken, items))
@@ -93,7 +95,7 @@ def _items(key: Any, rank: int) -> list[Any]:
     return items
 
 
-def _span(item: Any, axis: int, size: int) -> tuple[int, int | None] | None:
+def _span(item: object, axis: int, size: int) -> tuple[int, int | None] | None:
     """The start and length for the `window` op, if it can take this item."""
     if type(item) is int:
         if not -size <= item < size:
@@ -105,7 +107,7 @@ def _span(item: Any, axis: int, size: int) -> tuple[int, int | None] | None:
     return span.start, len(span)
 
 
-def _require_mask_fits(mask: Tensor, sizes: Sequence[Any]) -> None:
+def _require_mask_fits(mask: Tensor, sizes: Sequence[int]) -> None:
     message = "a mask must have the shape of the axes that it indexes"
     if not is_fixed(*sizes, *mask.shape):
         apply(framework_ops.expect_shape, mask, shape=tuple(sizes), message=f"{message}.")
@@ -113,7 +115,7 @@ def _require_mask_fits(mask: Tensor, sizes: Sequence[Any]) -> None:
         raise IndexError(f"Cannot index by {describe(mask.shape)}: {message}, which is {describe(sizes)}.")
 
 
-def _plan(x: Tensor, key: Any) -> tuple[list[_Step], dict[int, Tensor]]:
+def _plan(x: Tensor, key: Key) -> tuple[list[_Step], dict[int, Tensor]]:
     """The steps to a view, and the arrays and masks that are left, by their first axis in that view."""
     shape = x.shape
     spans: dict[int, tuple[int, int | None]] = {}
@@ -171,7 +173,7 @@ def _write_arrays(x: Tensor, arrays: dict[int, Tensor], values: Tensor) -> Tenso
     return apply(arithmetic.where, unsqueeze(mask, [-1] * (x.ndim - axis - mask.ndim)), values, x)
 
 
-def with_item(x: Tensor, key: Any, value: Any) -> Tensor:
+def with_item(x: Tensor, key: Key, value: TensorData) -> Tensor:
     """A copy of `x` after `x[key] = value`."""
     steps, arrays = _plan(x, key)
     values = _as_tensor(value, dtype_of(x))
@@ -185,7 +187,7 @@ def with_item(x: Tensor, key: Any, value: Any) -> Tensor:
     return values
 
 
-def _slice_at(x: Tensor, key: Any) -> Tensor | None:
+def _slice_at(x: Tensor, key: object) -> Tensor | None:
     """`x[step]` or `x[:, step]`, as a loop over time takes it, without a plan. None for any other key."""
     *whole, last = key if type(key) is tuple and key else (key,)
     if type(last) is not int or len(shape := x.shape) < (axis := len(whole)) + 2:
@@ -198,7 +200,7 @@ def _slice_at(x: Tensor, key: Any) -> Tensor | None:
     return apply(shaping.window, x, scalar(last, INT64), axes=(axis,), lengths=(None,))
 
 
-def _get_item(x: Tensor, key: Any) -> Tensor:
+def _get_item(x: Tensor, key: Key) -> Tensor:
     if (found := _slice_at(x, key)) is not None:
         return found
     steps, arrays = _plan(x, key)
@@ -215,7 +217,7 @@ def _get_item(x: Tensor, key: Any) -> Tensor:
     return item
 
 
-def _set_item(x: Tensor, key: Any, value: Any) -> None:
+def _set_item(x: Tensor, key: Key, value: TensorData) -> None:
     overwrite(x, with_item(x, key, value))
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from dualmode.core.aliasing import overwrite
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,7 +65,7 @@ def with_newer_keywords(function: Function, name: str | None = None) -> Function
     added |= _CREATION_DEFAULTS if name in _CREATORS else {}
 
     @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: Any) -> Any:
         if not kwargs:
             return function(*args)
         if _NEWER.isdisjoint(kwargs):
@@ -87,7 +88,7 @@ def equip(namespace: dict[str, Any]) -> None:
 
 
 @functools.cache
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+def _parameters(function: Callable[..., object]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
@@ -102,7 +103,7 @@ def _renamed(kwargs: dict[str, Any], own: frozenset[str]) -> dict[str, Any]:
 
 
 @functools.cache  # most functions are wrapped twice, once as a method
-def _extended(function: Callable[..., Any], *added: tuple[str, Any]) -> inspect.Signature:
+def _extended(function: Callable[..., object], *added: tuple[str, object]) -> inspect.Signature:
     signature = inspect.signature(function)
     parameters = [*signature.parameters.values()]
     for name, default in added:
@@ -112,7 +113,11 @@ def _extended(function: Callable[..., Any], *added: tuple[str, Any]) -> inspect.
 
 
 def _finished(
-    result: Any, out: Any = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
+    result: Any,
+    out: object = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Any:
     """`pin_memory` changes no result: JAX stages its own transfers."""
     if device is not None:
@@ -123,7 +128,7 @@ def _finished(
     return result
 
 
-def written(out: Any, result: Any) -> Any:
+def written(out: object, result: Any) -> Any:
     """`result`, after it is stored in `out`, which is a tensor, one for each result, or None."""
     if out is None:
         return result

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from dualmode.core.aliasing import overwrite
+from dualmode.core.annotations import TensorLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand, promoted, promoted_floats
 from dualmode.core.tensor import Tensor
 from dualmode.foundation import dtypes
 from dualmode.ops import arithmetic, reductions, unary
 from dualmode.ops.registry import Op
+from dualmode.tensor.argument_types import Overflow
 from dualmode.tensor.arithmetic import bind_operator
 from dualmode.tensor.binding import alias, bind, in_place, method, named_method
 from dualmode.tensor.unary import unary_function
@@ -55,11 +56,11 @@ def _deliver(result: Tensor, out: Tensor | None) -> Tensor:
     return result if out is None else overwrite(out, result)
 
 
-def _truths(*values: Any) -> list[Tensor]:
+def _truths(*values: TensorLike) -> list[Tensor]:
     return [operand(operand(value), dtypes.BOOL) for value in values]
 
 
-def _bits(*values: Any, overflow: Any = "wrap") -> list[Tensor]:
+def _bits(*values: TensorLike, overflow: Overflow = "wrap") -> list[Tensor]:
     operands = promoted(*values, overflow=overflow)
     if dtypes.is_inexact(dtype := dtype_of(operands[0])):
         raise TypeError(f"Operations on bits take integers or booleans, not {dtype}. Cast the operands first.")
@@ -67,7 +68,7 @@ def _bits(*values: Any, overflow: Any = "wrap") -> list[Tensor]:
 
 
 def _connective(name: str, op: Op, convert: Callable[..., list[Tensor]], summary: str) -> Callable[..., Tensor]:
-    def function(x: Any, y: Any, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    def function(x: TensorLike, y: TensorLike, out: Tensor | None = None, name: str | None = None) -> Tensor:
         return _deliver(apply(op, *convert(x, y)), out)
 
     return named_method(function, name, f"{summary}, element by element and with broadcasting.")
@@ -87,7 +88,7 @@ signbit = unary_function("signbit", unary.signbit, "The sign bit", keeps_integer
 
 
 @method
-def logical_not(x: Any, out: Tensor | None = None, name: str | None = None) -> Tensor:
+def logical_not(x: TensorLike, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """Whether each element is false, or zero."""
     return _deliver(apply(unary.logical_not, operand(x)), out)
 
@@ -100,7 +101,7 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
 
 @method
 def bitwise_left_shift(
-    x: Any, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
+    x: TensorLike, y: TensorLike, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x << y`. To the left, an arithmetic shift and a logical one are the same."""
     return _deliver(apply(arithmetic.shift_left, *_bits(x, y, overflow="widen")), out)
@@ -108,7 +109,7 @@ def bitwise_left_shift(
 
 @method
 def bitwise_right_shift(
-    x: Any, y: Any, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
+    x: TensorLike, y: TensorLike, is_arithmetic: bool = True, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x >> y`, filling with the sign bit if `is_arithmetic` and with zeros otherwise."""
     op = arithmetic.shift_right if is_arithmetic else arithmetic.shift_right_logical
@@ -129,7 +130,12 @@ def isneginf(x: Tensor, name: str | None = None) -> Tensor:
 
 @method
 def isclose(
-    x: Any, y: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: str | None = None
+    x: TensorLike,
+    y: TensorLike,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     """Where `|x - y| <= atol + rtol * |y|`. An infinity is close only to itself."""
     x, y = promoted_floats(x, y)
@@ -140,7 +146,12 @@ def isclose(
 
 @method
 def allclose(
-    x: Any, y: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: str | None = None
+    x: TensorLike,
+    y: TensorLike,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     """Whether `isclose` holds everywhere, as a 0-d tensor."""
     return isclose(x, y, rtol, atol, equal_nan).all()

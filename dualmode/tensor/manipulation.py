@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dualmode.core.aliasing import as_view, overwrite, reread
+from dualmode.core.annotations import Axes, IntLike
 from dualmode.core.context import state
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, number_attr, promoted, sizes_attr
@@ -18,6 +20,7 @@ from dualmode.core.tensor_list import TensorList, resolved
 from dualmode.foundation import legacy
 from dualmode.foundation.dtypes import BY_NAME, C_NAMES, DType, DTypeLike, dtype_name, numpy_dtype
 from dualmode.ops import framework_ops, shaping
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import bind, in_place, method
 
 __all__ = [
@@ -43,7 +46,7 @@ __all__ = [
 ]
 
 
-def spread_sizes(first: Any, more: tuple[Any, ...]) -> Any:
+def spread_sizes(first: Sizes, more: tuple[IntLike | str | None, ...]) -> Any:
     """Sizes given as one list or one by one, as an attribute. A trailing string or None is Paddle's `name`."""
     if more and (more[-1] is None or isinstance(more[-1], str)):
         more = more[:-1]
@@ -61,7 +64,7 @@ def shape(input: Tensor) -> Tensor:
     """The shape as an int64 tensor, which follows open sizes in a Program.
 
     Args:
-        input: Any tensor.
+        input: The tensor to measure.
 
     Examples:
         >>> import dualmode as paddle
@@ -117,8 +120,11 @@ def type_as(x: Tensor, other: Tensor) -> Tensor:
     return cast_to(x, dtype_of(other))
 
 
-def _caster(dtype: str) -> Any:
-    return lambda x: cast_to(x, numpy_dtype(dtype))
+def _caster(dtype: str) -> Callable[[Tensor], Tensor]:
+    def converted(x: Tensor) -> Tensor:
+        return cast_to(x, numpy_dtype(dtype))
+
+    return converted
 
 
 for _name in BY_NAME:
@@ -128,7 +134,7 @@ for _name, _dtype in C_NAMES.items():
 
 
 @method
-def reshape(x: Tensor, shape: Any, *more: Any, name: str | None = None) -> Tensor:
+def reshape(x: Tensor, shape: Sizes, *more: IntLike | str | None, name: str | None = None) -> Tensor:
     """A view with another shape, in which 0 copies a size and -1 takes what is left.
 
     Args:
@@ -167,7 +173,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
 
 
 @method
-def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
+def squeeze(x: Tensor, axis: Axes | None = None, name: str | None = None) -> Tensor:
     """A view without the given axes, or any axes, of size 1.
 
     Args:
@@ -192,7 +198,7 @@ def squeeze(x: Tensor, axis: Any = None, name: str | None = None) -> Tensor:
 
 
 @method
-def unsqueeze(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
+def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     """A view with axes of size 1 inserted.
 
     Args:
@@ -216,14 +222,14 @@ def ravel(input: Tensor) -> Tensor:
 
 
 @method
-def unflatten(x: Tensor, axis: int, shape: Any, name: str | None = None) -> Tensor:
+def unflatten(x: Tensor, axis: int, shape: Sizes, name: str | None = None) -> Tensor:
     """A view with one axis split into `shape`, in which -1 takes what is left."""
     sizes, axis = x.shape, axis_of(x, axis)
     return reshape(x, [*sizes[:axis], *sizes_attr(shape), *sizes[axis + 1 :]])
 
 
 @method
-def view(x: Tensor, shape_or_dtype: Any, *more: Any, name: str | None = None) -> Tensor:
+def view(x: Tensor, shape_or_dtype: Sizes | DTypeLike, *more: IntLike | str | None, name: str | None = None) -> Tensor:
     """`reshape`; or, given a dtype, a view of the bytes as that dtype, with the last axis resized to fit."""
     if not isinstance(shape_or_dtype, (str, type, DType, np.dtype)):
         return reshape(x, shape_or_dtype, *more)
@@ -246,7 +252,7 @@ squeeze_ = in_place(squeeze, may_reshape=True)
 unsqueeze_ = in_place(unsqueeze, may_reshape=True)
 
 
-def concat(x: Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
+def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
     """Join tensors along an axis that they have.
 
     Args:
@@ -261,7 +267,7 @@ def concat(x: Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tenso
         [1, 2, 3, 4]
     """
     if isinstance(x := resolved(x), TensorList):
-        return x._joined(axis, stacks=False)[0]
+        return x._joined(operator.index(axis), stacks=False)[0]
     return apply(shaping.concat, *promoted(*x), axis=number_attr(axis))
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import Axes
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import floating, sizes_attr
 from dualmode.core.tensor import Tensor
@@ -20,7 +20,7 @@ __all__ = ["cdist", "dist", "norm", "pdist", "renorm", "renorm_"]
 def vector_norm(
     x: Tensor,
     p: float = 2.0,
-    axis: Any = None,
+    axis: Axes | None = None,
     keepdim: bool = False,
     name: str | None = None,
     *,
@@ -56,7 +56,7 @@ def matrix_norm(
 def norm(
     x: Tensor,
     p: float | str | None = None,
-    axis: Any = None,
+    axis: Axes | None = None,
     keepdim: bool = False,
     name: str | None = None,
     *,

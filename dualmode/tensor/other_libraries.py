@@ -14,6 +14,7 @@ from dualmode.core.context import state
 from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.tensor.binding import bind
 from dualmode.tensor.creation import to_tensor
 
@@ -25,10 +26,10 @@ _HOST = (1, 0)  # DLPack's code for the CPU, and its index
 class _Capsule:
     """A bare capsule in host memory, as an object of the DLPack protocol."""
 
-    def __init__(self, capsule: Any) -> None:
+    def __init__(self, capsule: object) -> None:
         self._capsule = capsule
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: object) -> object:
         return self._capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -54,7 +55,7 @@ def _lender(array: np.ndarray) -> Tensor | None:
     return lent.storage if np.array_equal(array, state.mode.read(lent.contents), equal_nan=True) else None
 
 
-def _export(x: Tensor, *, copy: bool | None = None, **options: Any) -> Any:
+def _export(x: Tensor, *, copy: bool | None = None, **options: Any) -> object:
     if copy is False:
         raise BufferError("A dualmode tensor cannot share its memory. Leave out copy=False.")
     array = np.array(state.mode.read(x))
@@ -63,7 +64,7 @@ def _export(x: Tensor, *, copy: bool | None = None, **options: Any) -> Any:
     return array.__dlpack__(**options)
 
 
-def to_dlpack(x: Tensor) -> Any:
+def to_dlpack(x: Tensor) -> object:
     """A DLPack capsule that holds a copy of `x` in host memory."""
     if not isinstance(x, Tensor):
         raise TypeError(f"to_dlpack takes a tensor, not a {type(x).__name__}.")
@@ -75,7 +76,7 @@ def to_dlpack(x: Tensor) -> Any:
     return array.__dlpack__()
 
 
-def from_dlpack(dlpack: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
+def from_dlpack(dlpack: object, *, device: PlaceLike | None = None, copy: bool | None = None) -> Tensor:
     """A copy of an array that has `__dlpack__`, or of a capsule in host memory. Our own tensors are shared."""
     if isinstance(dlpack, Tensor) and not copy:
         return placing.moved(aliasing.detach(dlpack), device)

@@ -11,11 +11,13 @@ import ml_dtypes
 import numpy as np
 
 from dualmode.core.aliasing import store
+from dualmode.core.annotations import TensorLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, floating, operand, promoted, promoted_floats
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor, snapshot
 from dualmode.foundation import dtypes
+from dualmode.foundation.annotations import NumpyDType
 from dualmode.ops import arithmetic, framework_ops
 from dualmode.ops.registry import OPS
 from dualmode.tensor.arithmetic import add
@@ -49,7 +51,7 @@ __all__ = [
 ]
 
 
-def _setting(value: Any) -> Any:
+def _setting(value: TensorLike | None) -> Any:
     """A tensor or array of one element stands for a number, so it must not add axes to the result."""
     if isinstance(value, Tensor):
         shape = value._value.aval.shape
@@ -57,22 +59,22 @@ def _setting(value: Any) -> Any:
     return value.item() if isinstance(value, (np.ndarray, np.generic)) and value.size == 1 else value
 
 
-def _term(value: Any, dtype: np.dtype[Any]) -> Any:
+def _term(value: TensorLike, dtype: NumpyDType) -> Any:
     """A factor or summand in this dtype. A number that does not raise its category is left to the arithmetic."""
     value = _setting(value)
     is_plain = type(value) in (int, float) if dtypes.is_floating(dtype) else type(value) is int and dtype.kind != "b"
     return value if is_plain else operand(value, dtype)
 
 
-def _select(condition: Tensor, x: Any, y: Any) -> Tensor:
+def _select(condition: Tensor, x: TensorLike, y: TensorLike) -> Tensor:
     return apply(arithmetic.where, condition, *promoted(x, y))
 
 
 @method
 def scale(
     x: Tensor,
-    scale: Any = 1.0,
-    bias: Any = 0.0,
+    scale: TensorLike = 1.0,
+    bias: TensorLike = 0.0,
     bias_after_scale: bool = True,
     act: str | None = None,
     name: str | None = None,
@@ -93,7 +95,7 @@ def scale(
 
 
 @method
-def clip(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -> Tensor:
+def clip(x: Tensor, min: TensorLike | None = None, max: TensorLike | None = None, name: str | None = None) -> Tensor:
     """Limit the elements to a range. Integers with a float for a bound become floats.
 
     Args:
@@ -148,7 +150,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
 
 
 @method
-def lerp(x: Tensor, y: Tensor, weight: Any, name: str | None = None) -> Tensor:
+def lerp(x: Tensor, y: Tensor, weight: TensorLike, name: str | None = None) -> Tensor:
     """`x + weight * (y - x)`."""
     return x + (y - x) * weight
 
@@ -202,7 +204,7 @@ def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 
 @method
-def copysign(x: Tensor, y: Any, name: str | None = None) -> Tensor:
+def copysign(x: Tensor, y: TensorLike, name: str | None = None) -> Tensor:
     """The magnitude of `x` with the sign of `y`."""
     return _select(x.signbit() == operand(y).signbit(), x, -x)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def set_printoptions(
     _options.update(chosen)
 
 
-def _number(value: Any) -> str:
+def _number(value: object) -> str:
     digits = f".{_options['precision']}{'e' if _options['sci_mode'] else 'f'}"
     if isinstance(value, np.complexfloating):
         return f"({value.real:{digits}}{value.imag:+{digits}}j)"
@@ -49,11 +50,11 @@ def _number(value: Any) -> str:
 def _body(array: np.ndarray) -> str:
     shown: list[str] = []
 
-    def note(value: Any) -> str:
+    def note(value: object) -> str:
         shown.append(_number(value))
         return shown[-1]
 
-    def lay_out(formatter: Any) -> str:
+    def lay_out(formatter: Callable[[object], str]) -> str:
         width, threshold, edge = (_options[name] for name in ("linewidth", "threshold", "edgeitems"))
         options: dict[str, Any] = {"separator": ", ", "prefix": _INDENT, "threshold": threshold, "edgeitems": edge}
         return np.array2string(array, width or sys.maxsize, formatter={"all": formatter}, **options)

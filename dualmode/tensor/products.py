@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from string import ascii_letters
 from typing import Any
 
+from dualmode.core.annotations import TensorLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import promoted, sizes_attr
 from dualmode.core.tensor import Tensor
@@ -151,7 +152,7 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
     return apply(contractions.tensordot, *promoted(x, y), x_axes=x_axes, y_axes=y_axes)
 
 
-def einsum(equation: str, *operands: Any) -> Tensor:
+def einsum(equation: str, *operands: TensorLike) -> Tensor:
     """Sums of products, in Einstein's notation.
 
     Args:

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from dualmode.core.annotations import Axes
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import cast_to, dtype_of, floating, operand
 from dualmode.core.tensor import Tensor
@@ -30,7 +34,14 @@ def _as_rows(x: Tensor, axis: Any) -> tuple[Tensor, list[int]]:
     return x.transpose(kept + axes).flatten(len(kept)), axes
 
 
-def _quantiles(x: Tensor, q: Any, axis: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Tensor:
+def _quantiles(
+    x: Tensor,
+    q: Any,
+    axis: Axes | None,
+    keepdim: bool,
+    interpolation: str,
+    skip_nan: bool,
+) -> Tensor:
     if interpolation not in _INTERPOLATIONS:
         raise ValueError(f"interpolation must be one of {_INTERPOLATIONS}, not {interpolation!r}.")
     if isinstance(q, Tensor):
@@ -61,7 +72,7 @@ def _quantiles(x: Tensor, q: Any, axis: Any, keepdim: bool, interpolation: str, 
     return result if several else result.squeeze(0)
 
 
-def _median(x: Tensor, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> Any:
+def _median(x: Tensor, axis: Axes | None, keepdim: bool, mode: str, skip_nan: bool) -> Any:
     if mode == "avg":
         return _quantiles(x, 0.5, axis, keepdim, "midpoint", skip_nan)
     if mode != "min":
@@ -73,26 +84,41 @@ def _median(x: Tensor, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> A
 
 
 @method
-def median(x: Tensor, axis: Any = None, keepdim: bool = False, mode: str = "avg", name: str | None = None) -> Any:
+def median(
+    x: Tensor, axis: Axes | None = None, keepdim: bool = False, mode: str = "avg", name: str | None = None
+) -> Any:
     """The mean of the two middle values, or with `mode="min"` the lower one, and along one axis its position too."""
     return _median(x, axis, keepdim, mode, skip_nan=False)
 
 
 @method
-def nanmedian(x: Tensor, axis: Any = None, keepdim: bool = False, mode: str = "avg", name: str | None = None) -> Any:
+def nanmedian(
+    x: Tensor, axis: Axes | None = None, keepdim: bool = False, mode: str = "avg", name: str | None = None
+) -> Any:
     """The `median` of the elements that are not NaN."""
     return _median(x, axis, keepdim, mode, skip_nan=True)
 
 
 @method
 def quantile(
-    x: Tensor, q: Any, axis: Any = None, keepdim: bool = False, interpolation: str = "linear", name: str | None = None
+    x: Tensor,
+    q: float | Sequence[float] | np.ndarray | Tensor,
+    axis: Axes | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    name: str | None = None,
 ) -> Tensor:
     """The value that a share `q` of the elements lie below. Several shares give a new first axis."""
     return _quantiles(x, q, axis, keepdim, interpolation, skip_nan=False)
 
 
 @method
-def nanquantile(x: Tensor, q: Any, axis: Any = None, keepdim: bool = False, interpolation: str = "linear") -> Tensor:
+def nanquantile(
+    x: Tensor,
+    q: float | Sequence[float] | np.ndarray | Tensor,
+    axis: Axes | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+) -> Tensor:
     """The `quantile` of the elements that are not NaN."""
     return _quantiles(x, q, axis, keepdim, interpolation, skip_nan=True)

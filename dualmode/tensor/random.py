@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import IntLike, TensorLike
 from dualmode.core.dispatch import apply, dispatch
 from dualmode.core.operands import cast_to, dtype_of, floating, number_attr, operand, promoted, sizes_attr
 from dualmode.core.random import restore_stream, stream_position
@@ -16,6 +16,7 @@ from dualmode.foundation.dtypes import DTypeLike, dtype_name, numpy_dtype
 from dualmode.foundation.limits import finfo, iinfo
 from dualmode.ops import sampling
 from dualmode.ops.registry import Op
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import method
 from dualmode.tensor.creation import full_like, refill
 from dualmode.tensor.factories import factory, loose_sizes
@@ -50,7 +51,7 @@ __all__ = [
 ]
 
 
-def _draw(op: Op, seed: int, *inputs: Tensor, **attrs: Any) -> Tensor:
+def _draw(op: Op, seed: int, *inputs: Tensor, **attrs: object) -> Tensor:
     """A seed other than 0 gives the same draw on every call, and leaves the stream alone."""
     if not seed:
         return apply(op, *inputs, **attrs)
@@ -59,10 +60,10 @@ def _draw(op: Op, seed: int, *inputs: Tensor, **attrs: Any) -> Tensor:
 
 @factory
 def uniform(
-    shape: Any,
+    shape: Sizes,
     dtype: DTypeLike | None = None,
-    min: Any = -1.0,
-    max: Any = 1.0,
+    min: TensorLike = -1.0,
+    max: TensorLike = 1.0,
     seed: int = 0,
     name: str | None = None,
 ) -> Tensor:
@@ -73,7 +74,7 @@ def uniform(
 
 @factory
 @loose_sizes
-def rand(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def rand(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Numbers drawn evenly from [0, 1).
 
     Args:
@@ -92,7 +93,7 @@ def rand(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) ->
 
 @factory
 @loose_sizes
-def randn(shape: Any, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def randn(shape: Sizes, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Normal numbers with mean 0 and standard deviation 1."""
     return apply(sampling.standard_normal, shape=sizes_attr(shape), dtype=dtype_name(dtype))
 
@@ -101,9 +102,9 @@ standard_normal = randn
 
 
 def gaussian(
-    shape: Any,
-    mean: Any = 0.0,
-    std: Any = 1.0,
+    shape: Sizes,
+    mean: TensorLike = 0.0,
+    std: TensorLike = 1.0,
     seed: int = 0,
     dtype: DTypeLike | None = None,
     name: str | None = None,
@@ -112,7 +113,9 @@ def gaussian(
     return _draw(sampling.standard_normal, seed, shape=sizes_attr(shape), dtype=dtype_name(dtype)) * std + mean
 
 
-def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None) -> Tensor:
+def normal(
+    mean: TensorLike = 0.0, std: TensorLike = 1.0, shape: Sizes | None = None, name: str | None = None
+) -> Tensor:
     """Normal numbers. If `mean` or `std` is a tensor, it gives the shape and receives gradients.
 
     Args:
@@ -149,7 +152,11 @@ def randn_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = Non
 
 
 def randint(
-    low: Any = 0, high: Any = None, shape: Any = (1,), dtype: DTypeLike | None = None, name: str | None = None
+    low: IntLike = 0,
+    high: IntLike | None = None,
+    shape: Sizes = (1,),
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Integers drawn evenly from [low, high), or from [0, low) if there is no `high`."""
     low, high = (0, low) if high is None else (low, high)
@@ -167,7 +174,7 @@ def randint_like(
 
 
 @factory
-def randperm(n: Any, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
+def randperm(n: IntLike, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
     """The numbers below `n`, shuffled."""
     return cast_to(apply(sampling.randperm, count=number_attr(n)), numpy_dtype(dtype))
 
@@ -199,7 +206,9 @@ def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
     return apply(sampling.binomial, operand(count), operand(prob))
 
 
-def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: Any = None, name: str | None = None) -> Tensor:
+def log_normal(
+    mean: TensorLike = 1.0, std: TensorLike = 2.0, shape: Sizes | None = None, name: str | None = None
+) -> Tensor:
     """The exponential of `normal`."""
     return normal(mean, std, shape).exp()
 
@@ -250,19 +259,19 @@ def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None
 
 
 @method
-def cauchy_(x: Tensor, loc: Any = 0, scale: Any = 1, name: str | None = None) -> Tensor:
+def cauchy_(x: Tensor, loc: TensorLike = 0, scale: TensorLike = 1, name: str | None = None) -> Tensor:
     """Fill with Cauchy numbers."""
     return _refill(x, ((rand_like(x) - 0.5) * math.pi).tan() * scale + loc)
 
 
 @method
-def geometric_(x: Tensor, probs: Any, name: str | None = None) -> Tensor:
+def geometric_(x: Tensor, probs: TensorLike, name: str | None = None) -> Tensor:
     """Fill with waiting times for an event of probability `probs`. As in Paddle, they are not rounded."""
     return _refill(x, (1 - rand_like(x)).log() / (-operand(probs, dtype_of(x))).log1p())
 
 
 @method
-def bernoulli_(x: Tensor, p: Any = 0.5, name: str | None = None) -> Tensor:
+def bernoulli_(x: Tensor, p: float | Tensor = 0.5, name: str | None = None) -> Tensor:
     """Fill with ones with probability `p`, and otherwise zeros."""
     return _refill(x, bernoulli(floating(x), p.clip(0, 1) if isinstance(p, Tensor) else p))
 
@@ -276,12 +285,12 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor:
     return _refill(x, randint(from_, to, x.shape))
 
 
-def get_rng_state(device: Any = None) -> list[np.ndarray]:
+def get_rng_state(device: object = None) -> list[np.ndarray]:
     """The position of the random stream, which all devices share."""
     return [stream_position()]
 
 
-def set_rng_state(state_list: list[np.ndarray], device: Any = None) -> None:
+def set_rng_state(state_list: list[np.ndarray], device: object = None) -> None:
     """Go back to a position from `get_rng_state`."""
     if len(state_list) != 1 or np.asarray(state_list[0]).shape != (2,):
         raise ValueError("set_rng_state takes what get_rng_state returned. Paddle's own states cannot be used.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from dualmode.core.annotations import Axes, IntLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import cast_to, dtype_of, floating, number_attr, sizes_attr
 from dualmode.core.tensor import Tensor
@@ -36,13 +37,13 @@ __all__ = [
 ]
 
 
-def axes_attr(axis: Any) -> Any:
+def axes_attr(axis: Axes | None) -> Any:
     return None if axis is None else sizes_attr(axis) or None
 
 
 @method
 def sum(
-    x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """The sum. Integers and booleans are summed as int64.
 
@@ -68,7 +69,12 @@ def sum(
 
 @method
 def mean(
-    x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None, *, dtype: DTypeLike | None = None
+    x: Tensor,
+    axis: Axes | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
     """The arithmetic mean.
 
@@ -91,7 +97,7 @@ def mean(
 
 @method
 def argmax(
-    x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
+    x: Tensor, axis: IntLike | None = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
     """The position of the first largest element along `axis`, or in the flattened tensor.
 
@@ -113,14 +119,14 @@ def argmax(
 
 @method
 def argmin(
-    x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
+    x: Tensor, axis: IntLike | None = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
     """The position of the first smallest element along `axis`, or in the flattened tensor."""
     return apply(reductions.argmin, x, axis=number_attr(axis), keepdim=bool(keepdim), dtype=dtypes.dtype_name(dtype))
 
 
 def _reduction(name: str, op: Op, summary: str, details: str = "") -> Callable[..., Tensor]:
-    def function(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+    def function(x: Tensor, axis: Axes | None = None, keepdim: bool = False, name: str | None = None) -> Tensor:
         return apply(op, x, axes=axes_attr(axis), keepdim=bool(keepdim))
 
     return named_method(function, name, summary, details)
@@ -153,7 +159,7 @@ any = _reduction("any", reductions.reduce_any, "Whether some element is true, or
 
 @method
 def prod(
-    x: Tensor, axis: Any = None, keepdim: bool = False, dtype: DTypeLike | None = None, name: str | None = None
+    x: Tensor, axis: Axes | None = None, keepdim: bool = False, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """The product, in `dtype` or that of `x`."""
     x = x if dtype is None else cast_to(x, dtypes.numpy_dtype(dtype))
@@ -161,7 +167,7 @@ def prod(
 
 
 @method
-def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+def logsumexp(x: Tensor, axis: Axes | None = None, keepdim: bool = False, name: str | None = None) -> Tensor:
     """`log(sum(exp(x)))`, without overflow."""
     return apply(reductions.logsumexp, floating(x), axes=axes_attr(axis), keepdim=bool(keepdim))
 
@@ -169,7 +175,7 @@ def logsumexp(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | No
 @method
 def var(
     x: Tensor,
-    axis: Any = None,
+    axis: Axes | None = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     name: str | None = None,
@@ -185,7 +191,9 @@ def var(
 
 
 @method
-def std(x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: str | None = None) -> Tensor:
+def std(
+    x: Tensor, axis: Axes | None = None, unbiased: bool = True, keepdim: bool = False, name: str | None = None
+) -> Tensor:
     """The standard deviation. Where it is zero, so is its gradient."""
     variance = var(x, axis, unbiased, keepdim)
     is_flat = variance == 0
@@ -193,21 +201,21 @@ def std(x: Tensor, axis: Any = None, unbiased: bool = True, keepdim: bool = Fals
 
 
 @method
-def count_nonzero(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+def count_nonzero(x: Tensor, axis: Axes | None = None, keepdim: bool = False, name: str | None = None) -> Tensor:
     """How many elements are not zero."""
     return sum(x != 0, axis, keepdim=keepdim)
 
 
 @method
 def nansum(
-    x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """The sum of the elements that are not NaN."""
     return sum(x.isnan().where(0, x), axis, dtype, keepdim)
 
 
 @method
-def nanmean(x: Tensor, axis: Any = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+def nanmean(x: Tensor, axis: Axes | None = None, keepdim: bool = False, name: str | None = None) -> Tensor:
     """The mean of the elements that are not NaN."""
     return nansum(x, axis, keepdim=keepdim) / sum(~x.isnan(), axis, keepdim=keepdim)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import Axes, IntLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import sizes_attr
 from dualmode.core.tensor import Tensor
 from dualmode.ops import shaping
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import alias, bind, in_place, method
 from dualmode.tensor.manipulation import spread_sizes
 
@@ -31,7 +32,7 @@ __all__ = [
 
 
 @method
-def transpose(x: Tensor, perm: Any, *more: Any, name: str | None = None) -> Tensor:
+def transpose(x: Tensor, perm: Axes, *more: IntLike | str | None, name: str | None = None) -> Tensor:
     """A view with the axes in the order `perm`. Two axes given one by one, as in `x.transpose(0, 2)`, are swapped.
 
     Args:
@@ -53,13 +54,13 @@ def transpose(x: Tensor, perm: Any, *more: Any, name: str | None = None) -> Tens
 
 
 @method
-def permute(input: Tensor, dims: Any, *more: int) -> Tensor:
+def permute(input: Tensor, dims: Axes, *more: int) -> Tensor:
     """A view with the axes in the order `dims`."""
     return apply(shaping.transpose, input, perm=spread_sizes(dims, more))
 
 
 @method
-def moveaxis(x: Tensor, source: Any, destination: Any, name: str | None = None) -> Tensor:
+def moveaxis(x: Tensor, source: Axes, destination: Axes, name: str | None = None) -> Tensor:
     """A view with the axes `source` at `destination`, and the others in their old order."""
     return apply(shaping.move_axes, x, source=sizes_attr(source), destination=sizes_attr(destination))
 
@@ -104,7 +105,7 @@ def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: s
 
 
 @method
-def flip(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
+def flip(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     """Reverse the order of the entries along one axis or several."""
     return apply(shaping.flip, x, axes=sizes_attr(axis))
 
@@ -114,7 +115,7 @@ bind("reverse", flip)
 
 
 @method
-def roll(x: Tensor, shifts: Any, axis: Any = None, name: str | None = None) -> Tensor:
+def roll(x: Tensor, shifts: Sizes, axis: Axes | None = None, name: str | None = None) -> Tensor:
     """Shift entries along axes, or along the flattened tensor. What leaves at one end comes back at the other."""
     return apply(shaping.roll, x, shifts=sizes_attr(shifts), axes=None if axis is None else sizes_attr(axis) or None)
 

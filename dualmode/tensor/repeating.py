@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import number_attr, operand, sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.ops import gathering, repeating
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import method
 from dualmode.tensor.manipulation import flatten, spread_sizes
 
@@ -30,7 +32,7 @@ __all__ = [
 
 
 @method
-def tile(x: Tensor, repeat_times: Any, *more: Any, name: str | None = None) -> Tensor:
+def tile(x: Tensor, repeat_times: Sizes, *more: IntLike | str | None, name: str | None = None) -> Tensor:
     """Copies of `x` side by side, `repeat_times[i]` of them along axis i. The last axes line up.
 
     Args:
@@ -48,13 +50,13 @@ def tile(x: Tensor, repeat_times: Any, *more: Any, name: str | None = None) -> T
 
 
 @method
-def repeat(input: Tensor, repeats: Any, *more: Any) -> Tensor:
+def repeat(input: Tensor, repeats: Sizes, *more: IntLike | str | None) -> Tensor:
     """`tile`."""
     return tile(input, repeats, *more)
 
 
 @method
-def expand(x: Tensor, shape: Any, *more: Any, name: str | None = None) -> Tensor:
+def expand(x: Tensor, shape: Sizes, *more: IntLike | str | None, name: str | None = None) -> Tensor:
     """Broadcast to `shape`, in which -1 keeps a size.
 
     Args:
@@ -72,7 +74,7 @@ def expand(x: Tensor, shape: Any, *more: Any, name: str | None = None) -> Tensor
 
 
 @method
-def broadcast_to(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def broadcast_to(x: Tensor, shape: Sizes, name: str | None = None) -> Tensor:
     """Broadcast to `shape`, in which -1 keeps a size."""
     return expand(x, shape)
 
@@ -108,7 +110,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
 
 
 @method
-def repeat_interleave(x: Tensor, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+def repeat_interleave(x: Tensor, repeats: Sizes, axis: int | None = None, name: str | None = None) -> Tensor:
     """Repeat each entry along an axis, or of the flattened tensor. `repeats` is one count, or one for each entry."""
     if axis is None:
         x, axis = flatten(x), 0

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from dualmode.core.annotations import IntLike, TensorOrNumber
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import cast_to, dtype_of, floating, number_attr, promoted
 from dualmode.core.tensor import Tensor
@@ -31,7 +30,7 @@ def _in_dtype(x: Tensor, dtype: DTypeLike | None) -> Tensor:
 
 
 @method
-def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def cumsum(x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The running sum. Integers and booleans are summed as int64.
 
     Args:
@@ -52,30 +51,36 @@ def cumsum(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, name: st
 
 
 @method
-def cumprod(x: Tensor, dim: Any = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def cumprod(x: Tensor, dim: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The running product."""
     return apply(scans.cumprod, _in_dtype(x, dtype), axis=number_attr(dim))
 
 
 @method
-def logcumsumexp(x: Tensor, axis: Any = None, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def logcumsumexp(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """`log(cumsum(exp(x)))`, without overflow."""
     return apply(scans.logcumsumexp, floating(_in_dtype(x, dtype)), axis=number_attr(axis))
 
 
-def _running_extreme(x: Tensor, axis: Any, dtype: DTypeLike, largest: bool) -> tuple[Tensor, Tensor]:
+def _running_extreme(x: Tensor, axis: IntLike | None, dtype: DTypeLike, largest: bool) -> tuple[Tensor, Tensor]:
     values, positions = apply_many(scans.running_extreme, x, axis=number_attr(axis), largest=largest)
     return values, _in_dtype(positions, dtype)
 
 
 @method
-def cummax(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: str | None = None) -> tuple[Tensor, Tensor]:
+def cummax(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
+) -> tuple[Tensor, Tensor]:
     """The largest value so far, and its latest position as `dtype`."""
     return _running_extreme(x, axis, dtype, largest=True)
 
 
 @method
-def cummin(x: Tensor, axis: Any = None, dtype: DTypeLike = "int64", name: str | None = None) -> tuple[Tensor, Tensor]:
+def cummin(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
+) -> tuple[Tensor, Tensor]:
     """The smallest value so far, and its latest position as `dtype`."""
     return _running_extreme(x, axis, dtype, largest=False)
 
@@ -96,7 +101,7 @@ def diff(
     return apply(scans.difference, x, order=n, axis=axis)
 
 
-def _trapezoids(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
+def _trapezoids(y: Tensor, x: Tensor | None, dx: TensorOrNumber | None, axis: int) -> Tensor:
     if x is not None and dx is not None:
         raise ValueError("Pass either the sample points x or their spacing dx, not both.")
     if x is None:
@@ -110,14 +115,16 @@ def _trapezoids(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
 
 
 @method
-def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: str | None = None) -> Tensor:
+def trapezoid(
+    y: Tensor, x: Tensor | None = None, dx: TensorOrNumber | None = None, axis: int = -1, name: str | None = None
+) -> Tensor:
     """The integral of samples `y`, taken at points `x` or `dx` apart, by the trapezoid rule."""
     return _trapezoids(y, x, dx, axis).sum(axis)
 
 
 @method
 def cumulative_trapezoid(
-    y: Tensor, x: Tensor | None = None, dx: Any = None, axis: int = -1, name: str | None = None
+    y: Tensor, x: Tensor | None = None, dx: TensorOrNumber | None = None, axis: int = -1, name: str | None = None
 ) -> Tensor:
     """The running form of `trapezoid`."""
     return cumsum(_trapezoids(y, x, dx, axis), axis)

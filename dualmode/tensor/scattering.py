@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from dualmode.core.annotations import TensorLike, TensorOrNumber
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, operand
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import BOOL
 from dualmode.ops import framework_ops, scattering
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import in_place, method
 from dualmode.tensor.creation import zeros
 from dualmode.tensor.gathering import take, take_along_axis
@@ -45,7 +46,12 @@ _OTHER_NAMES = {"sum": "add", "multiply": "mul", "prod": "mul", "max": "amax", "
 
 
 def put(
-    x: Tensor, indices: Sequence[Any], values: Any, reduce: str = "assign", include_self: bool = True, axis: int = 0
+    x: Tensor,
+    indices: Sequence[TensorLike],
+    values: TensorLike,
+    reduce: str = "assign",
+    include_self: bool = True,
+    axis: int = 0,
 ) -> Tensor:
     """A copy of `x` with `values` put at one array of indices for each axis from `axis` on."""
     reduce = _OTHER_NAMES.get(reduce, reduce)
@@ -62,11 +68,13 @@ def _positions(x: Tensor) -> Tensor:
     return apply(framework_ops.positions, x)
 
 
-def _put_flat(x: Tensor, positions: Tensor, values: Any, reduce: str = "assign", include_self: bool = True) -> Tensor:
+def _put_flat(
+    x: Tensor, positions: Tensor, values: TensorLike, reduce: str = "assign", include_self: bool = True
+) -> Tensor:
     return view_as(put(flatten(x), [positions], values, reduce, include_self), x)
 
 
-def _vector(index: Any) -> Tensor:
+def _vector(index: TensorLike) -> Tensor:
     index = operand(index)
     if index.ndim > 2:
         raise ValueError(f"The index must be 0-d, 1-d or one column, but it has {index.ndim} axes.")
@@ -94,7 +102,7 @@ def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None =
     return put(x, unstack(index, -1), updates, "add")
 
 
-def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def scatter_nd(index: Tensor, updates: Tensor, shape: Sizes, name: str | None = None) -> Tensor:
     """`scatter_nd_add` onto zeros of this shape."""
     return scatter_nd_add(zeros(shape, updates.dtype), index, updates)
 
@@ -103,7 +111,7 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Any, name: str | None = No
 def put_along_axis(
     arr: Tensor,
     indices: Tensor,
-    values: Any,
+    values: TensorLike,
     axis: int,
     reduce: str = "assign",
     include_self: bool = True,
@@ -134,14 +142,16 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 
 @method
-def index_add(x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: Any = 1, name: str | None = None) -> Tensor:
+def index_add(
+    x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: TensorOrNumber = 1, name: str | None = None
+) -> Tensor:
     """`x` with `alpha * value` added to the entries at `index` along an axis."""
     scaled = value if type(alpha) is int and alpha == 1 else value * alpha
     return put(x, [_vector(index)], scaled, "add", axis=axis_of(x, axis))
 
 
 @method
-def index_fill(x: Tensor, index: Tensor, axis: int, value: Any, name: str | None = None) -> Tensor:
+def index_fill(x: Tensor, index: Tensor, axis: int, value: TensorLike, name: str | None = None) -> Tensor:
     """`x` with `value` in the entries at `index` along an axis."""
     return put(x, [_vector(index)], value, axis=axis_of(x, axis))
 
@@ -170,7 +180,7 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = No
 
 @method
 def diagonal_scatter(
-    x: Tensor, y: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+    x: Tensor, y: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
     """`x` with `y` in place of its `diagonal`."""
     return _put_flat(x, diagonal(_positions(x), offset, axis1, axis2), y)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal, overload
 
 from dualmode.core.aliasing import overwrite
+from dualmode.core.annotations import Axes, TensorLike
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import cast_to, dtype_of, operand, promoted, sizes_attr
 from dualmode.core.tensor import Tensor
@@ -29,8 +30,14 @@ __all__ = [
 ]
 
 
+@overload
+def where(condition: Tensor, x: None = None, y: None = None, name: str | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor: ...
 @method
-def where(condition: Tensor, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+def where(
+    condition: Tensor, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> Tensor | tuple[Tensor, ...]:
     """`x` where `condition` holds, and `y` elsewhere. With neither, `nonzero(condition, as_tuple=True)`.
 
     Args:
@@ -53,13 +60,13 @@ def where(condition: Tensor, x: Any = None, y: Any = None, name: str | None = No
 
 
 @method
-def where_(condition: Tensor, x: Tensor, y: Any, name: str | None = None) -> Tensor:
+def where_(condition: Tensor, x: Tensor, y: TensorLike, name: str | None = None) -> Tensor:
     """`where`, written into `x`."""
     return overwrite(x, expand_as(where(condition, x, operand(y, dtype_of(x))), x))
 
 
 @method
-def masked_fill(x: Tensor, mask: Tensor, value: Any, name: str | None = None) -> Tensor:
+def masked_fill(x: Tensor, mask: Tensor, value: TensorLike, name: str | None = None) -> Tensor:
     """`x`, with `value` wherever `mask` holds."""
     return apply(arithmetic.where, operand(mask, BOOL), operand(value, dtype_of(x)), x)
 
@@ -67,8 +74,14 @@ def masked_fill(x: Tensor, mask: Tensor, value: Any, name: str | None = None) ->
 masked_fill_ = in_place(masked_fill)
 
 
+@overload
+def nonzero(x: Tensor, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(x: Tensor, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+@overload
+def nonzero(x: Tensor, as_tuple: bool) -> Tensor | tuple[Tensor, ...]: ...
 @method
-def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
+def nonzero(x: Tensor, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """The coordinates of the elements that are not zero: one row for each element, or one vector for each axis."""
     found = apply(selection.nonzero, x)
     return tuple(unstack(found, 1)) if as_tuple else found
@@ -84,7 +97,9 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     return gather(flatten(x), nonzero(flatten(mask)))
 
 
-def _distinct(x: Tensor, axis: Any, consecutive: bool, wanted: tuple[bool, bool, bool], dtype: DTypeLike) -> Any:
+def _distinct(
+    x: Tensor, axis: Axes | None, consecutive: bool, wanted: tuple[bool, bool, bool], dtype: DTypeLike
+) -> Any:
     axes = () if axis is None else sizes_attr(axis)
     x, axis = (x, axes[0]) if axes else (reshape(x, [-1]), 0)
     found = apply_many(selection.distinct, x, axis=axis, consecutive=consecutive)

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from dualmode.core.aliasing import as_view
+from dualmode.core.annotations import Axes, IntLike, ShapeLike
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import number_attr, operand, sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.foundation.dtypes import BOOL, INT64
 from dualmode.ops import framework_ops, gathering
+from dualmode.tensor.argument_types import Key, Sizes
 from dualmode.tensor.binding import method
 from dualmode.tensor.gathering import take
 from dualmode.tensor.grids import arange
@@ -23,21 +25,21 @@ from dualmode.tensor.reordering import moveaxis
 __all__ = ["as_strided", "crop", "narrow", "select_scatter", "slice", "slice_scatter", "strided_slice", "unfold"]
 
 
-def _key(x: Tensor, axes: Any, items: Sequence[Any]) -> tuple[Any, ...]:
+def _key(x: Tensor, axes: Sequence[int], items: Sequence[Key]) -> tuple[Key, ...]:
     chosen = {axis_of(x, axis): item for axis, item in zip(axes, items, strict=True)}
     if len(chosen) != len(items):
         raise ValueError(f"Each axis may be sliced once, unlike in {list(axes)}.")
     return tuple(chosen.get(axis, builtins.slice(None)) for axis in range(x.ndim))
 
 
-def _slices(x: Tensor, axes: Any, *bounds: Any) -> tuple[Any, ...]:
+def _slices(x: Tensor, axes: Axes, *bounds: Sizes) -> tuple[Key, ...]:
     axes, columns = sizes_attr(axes), [sizes_attr(each) for each in bounds]
     if any(len(column) != len(axes) for column in columns):
         raise ValueError(f"There must be one start, end and stride for each of the {len(axes)} axes.")
     return _key(x, axes, [builtins.slice(*row) for row in zip(*columns, strict=True)])
 
 
-def _require(condition: Any, message: str) -> None:
+def _require(condition: bool | Tensor, message: str) -> None:
     """Raise now if the answer is known, and else when it is."""
     if not is_fixed(condition):
         apply(framework_ops.expect, operand(condition, BOOL), message=message)
@@ -54,7 +56,7 @@ def _exactly(size: Any, start: Any, length: Any) -> builtins.slice:
 
 
 @method
-def slice(input: Tensor, axes: Any, starts: Any, ends: Any) -> Tensor:
+def slice(input: Tensor, axes: Axes, starts: Sizes, ends: Sizes) -> Tensor:
     """A view of `starts[i]:ends[i]` along each `axes[i]`.
 
     Args:
@@ -73,20 +75,20 @@ def slice(input: Tensor, axes: Any, starts: Any, ends: Any) -> Tensor:
 
 
 @method
-def strided_slice(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any, name: str | None = None) -> Tensor:
+def strided_slice(x: Tensor, axes: Axes, starts: Sizes, ends: Sizes, strides: Sizes, name: str | None = None) -> Tensor:
     """A view of `starts[i]:ends[i]:strides[i]` along each `axes[i]`."""
     return x[_slices(x, axes, starts, ends, strides)]
 
 
 @method
-def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
+def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
     """A view of `length` entries along an axis."""
     size, start = input.shape[axis_of(input, dim)], number_attr(start)
     start = start if is_fixed(start) else operand(start, INT64)
     return input[_key(input, [dim], [_exactly(size, start + (start < 0) * size, length)])]
 
 
-def crop(x: Tensor, shape: Any = None, offsets: Any = None, name: str | None = None) -> Tensor:
+def crop(x: Tensor, shape: Sizes | None = None, offsets: Sizes | None = None, name: str | None = None) -> Tensor:
     """A copy of the block of this `shape` that begins at `offsets`. A size of -1 runs to the end."""
     lengths = (-1,) * x.ndim if shape is None else sizes_attr(shape)
     starts = (0,) * x.ndim if offsets is None else sizes_attr(offsets)
@@ -101,7 +103,7 @@ def crop(x: Tensor, shape: Any = None, offsets: Any = None, name: str | None = N
 
 @method
 def slice_scatter(
-    x: Tensor, value: Tensor, axes: Any, starts: Any, ends: Any, strides: Any, name: str | None = None
+    x: Tensor, value: Tensor, axes: Axes, starts: Sizes, ends: Sizes, strides: Sizes, name: str | None = None
 ) -> Tensor:
     """A copy of `x` with `value` in place of a `strided_slice`."""
     return with_item(x, _slices(x, axes, starts, ends, strides), value)
@@ -127,7 +129,7 @@ def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) 
 
 
 @method
-def as_strided(x: Tensor, shape: Any, stride: Any, offset: int = 0, name: str | None = None) -> Tensor:
+def as_strided(x: Tensor, shape: ShapeLike, stride: ShapeLike, offset: int = 0, name: str | None = None) -> Tensor:
     """A view of the flattened `x`, read with these strides in elements, from `offset` in bytes."""
     first, spare = divmod(offset, x._value.aval.dtype.itemsize)
     if spare or first < 0 or len(shape) != len(stride):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from dualmode.core.annotations import TensorOrNumber
 from dualmode.core.dispatch import apply
 from dualmode.core.operands import dtype_of, floating, operand, promoted
 from dualmode.core.tensor import Tensor
@@ -93,7 +92,12 @@ def _rounding_error(x: Tensor) -> Tensor:
 
 
 def matrix_rank(
-    x: Tensor, tol: Any = None, hermitian: bool = False, atol: Any = None, rtol: Any = None, name: str | None = None
+    x: Tensor,
+    tol: TensorOrNumber | None = None,
+    hermitian: bool = False,
+    atol: TensorOrNumber | None = None,
+    rtol: TensorOrNumber | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """How many singular values exceed `tol`, or both `atol` and `rtol` times the largest."""
     if tol is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from dualmode.core.annotations import IntLike
 from dualmode.core.dispatch import apply, apply_many
 from dualmode.core.operands import cast_to, number_attr, promoted
 from dualmode.core.tensor import Tensor
@@ -14,7 +15,7 @@ from dualmode.tensor.binding import method
 __all__ = ["argsort", "bucketize", "isin", "kthvalue", "mode", "msort", "searchsorted", "sort", "topk"]
 
 
-def _last_by_default(axis: Any) -> Any:
+def _last_by_default(axis: IntLike | None) -> Any:
     return -1 if axis is None else number_attr(axis)
 
 
@@ -34,7 +35,7 @@ def argsort(
 
 @method
 def topk(
-    x: Tensor, k: Any, axis: int | None = None, largest: bool = True, sorted: bool = True, name: str | None = None
+    x: Tensor, k: IntLike, axis: int | None = None, largest: bool = True, sorted: bool = True, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest values along `axis`, always in order, and their positions."""
     values, positions = apply_many(
@@ -45,7 +46,7 @@ def topk(
 
 @method
 def kthvalue(
-    x: Tensor, k: Any, axis: int | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor, k: IntLike, axis: int | None = None, keepdim: bool = False, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """The `k`-th smallest value along `axis`, counting from 1, and its position."""
     values, positions = apply_many(

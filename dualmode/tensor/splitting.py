@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 from dualmode.core.aliasing import as_view
+from dualmode.core.annotations import IntLike, ShapeLike
 from dualmode.core.dispatch import apply_many
 from dualmode.core.operands import number_attr, sizes_attr
 from dualmode.core.symbolic import is_fixed
 from dualmode.core.tensor import Tensor
 from dualmode.ops import shaping, splitting
+from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.binding import method
 from dualmode.tensor.manipulation import axis_of
 
@@ -23,7 +26,7 @@ def _count_or_sizes(value: Any) -> Any:
     return sizes_attr(value) if is_list else operator.index(value)
 
 
-def _as_views(pieces: list[Tensor], x: Tensor, axis: int, items: Any) -> list[Tensor]:
+def _as_views(pieces: list[Tensor], x: Tensor, axis: int, items: Iterable[object]) -> list[Tensor]:
     before = ((None, None, None),) * axis_of(x, axis)
     return [
         as_view(each, x, shaping.subscript, index=(*before, item)) for each, item in zip(pieces, items, strict=True)
@@ -31,7 +34,7 @@ def _as_views(pieces: list[Tensor], x: Tensor, axis: int, items: Any) -> list[Te
 
 
 @method
-def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
+def split(x: Tensor, num_or_sections: Sizes, axis: IntLike = 0, name: str | None = None) -> list[Tensor]:
     """Cut into a number of equal pieces, or into pieces of the listed sizes, where -1 takes what is left.
 
     Args:
@@ -51,19 +54,19 @@ def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = Non
 
 
 @method
-def split_with_sizes(x: Tensor, split_sizes: Any, dim: int = 0) -> list[Tensor]:
+def split_with_sizes(x: Tensor, split_sizes: ShapeLike, dim: int = 0) -> list[Tensor]:
     """Cut into pieces of the listed sizes."""
     return split(x, list(split_sizes), dim)
 
 
 @method
-def chunk(x: Tensor, chunks: int, axis: Any = 0, name: str | None = None) -> list[Tensor]:
+def chunk(x: Tensor, chunks: int, axis: IntLike = 0, name: str | None = None) -> list[Tensor]:
     """Cut into `chunks` equal pieces."""
     return split(x, chunks, axis)
 
 
 @method
-def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
+def tensor_split(x: Tensor, num_or_indices: Sizes, axis: IntLike = 0, name: str | None = None) -> list[Tensor]:
     """Cut into a number of nearly equal pieces, or into views at the listed positions."""
     cuts, axis = _count_or_sizes(num_or_indices), number_attr(axis)
     pieces = apply_many(splitting.split_at, x, cuts=cuts, axis=axis)
@@ -73,13 +76,13 @@ def tensor_split(x: Tensor, num_or_indices: Any, axis: Any = 0, name: str | None
 
 
 @method
-def hsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:
+def hsplit(x: Tensor, num_or_indices: Sizes, name: str | None = None) -> list[Tensor]:
     """`tensor_split` along axis 1, or along the only axis of a vector."""
     return tensor_split(x, num_or_indices, 1 if x.ndim > 1 else 0)
 
 
 @method
-def vsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:
+def vsplit(x: Tensor, num_or_indices: Sizes, name: str | None = None) -> list[Tensor]:
     """`tensor_split` along axis 0."""
     if x.ndim < 2:
         raise ValueError(f"vsplit needs at least 2 axes, not {x.ndim}. For a vector, use tensor_split.")
@@ -87,7 +90,7 @@ def vsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tens
 
 
 @method
-def dsplit(x: Tensor, num_or_indices: Any, name: str | None = None) -> list[Tensor]:
+def dsplit(x: Tensor, num_or_indices: Sizes, name: str | None = None) -> list[Tensor]:
     """`tensor_split` along axis 2."""
     return tensor_split(x, num_or_indices, 2)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dualmode.core.tensor import Tensor
+from dualmode.tensor.argument_types import TensorData
 from dualmode.tensor.creation import to_tensor, zeros
 from dualmode.tensor.gathering import gather
 from dualmode.tensor.grids import meshgrid
@@ -29,7 +30,7 @@ __all__ = [
 ]
 
 
-def _with_axes(inputs: Sequence[Any], *axes_by_rank: list[int]) -> list[Tensor]:
+def _with_axes(inputs: Sequence[TensorData], *axes_by_rank: list[int]) -> list[Tensor]:
     tensors = [each if isinstance(each, Tensor) else to_tensor(each) for each in inputs]
     return [unsqueeze(x, axes_by_rank[x.ndim]) if x.ndim < len(axes_by_rank) else x for x in tensors]
 
@@ -38,17 +39,17 @@ def _one_or_list(tensors: list[Tensor]) -> Any:
     return tensors[0] if len(tensors) == 1 else tensors
 
 
-def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
+def atleast_1d(*inputs: TensorData, name: str | None = None) -> Any:
     """Each input with one axis or more."""
     return _one_or_list(_with_axes(inputs, [0]))
 
 
-def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
+def atleast_2d(*inputs: TensorData, name: str | None = None) -> Any:
     """Each input with two axes or more. A vector becomes a row."""
     return _one_or_list(_with_axes(inputs, [0, 0], [0]))
 
 
-def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
+def atleast_3d(*inputs: TensorData, name: str | None = None) -> Any:
     """Each input with three axes or more. A vector or a matrix gains a last axis."""
     return _one_or_list(_with_axes(inputs, [0, 0, 0], [0, 2], [2]))
 
@@ -101,6 +102,8 @@ def combinations(x: Tensor, r: int = 2, with_replacement: bool = False, name: st
         raise ValueError(f"combinations takes a vector and r >= 0, not {x.ndim} axes and r={r}.")
     if r == 0:
         return zeros([0], x.dtype)
-    choose: Any = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    choose: Callable[[range, int], Iterable[tuple[int, ...]]] = (
+        itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    )
     positions = np.array(list(choose(range(len(x)), r)), np.int64)
     return gather(x, positions.ravel()).reshape([-1, r])

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import types
-from typing import Any
 
 from dualmode.core.tensor import Tensor
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
+from dualmode.tensor.argument_types import TensorData
 from dualmode.tensor.creation import to_tensor
 from dualmode.tensor.factories import factory
 
 
 @factory
 def asarray(
-    data: Any,
+    data: TensorData,
     dtype: DTypeLike | None = None,
-    place: Any = None,
+    place: PlaceLike | None = None,
     stop_gradient: bool = True,
     *,
     copy: bool | None = None,
@@ -31,9 +32,9 @@ class CallablePackage(types.ModuleType):
 
     def __call__(
         self,
-        data: Any,
+        data: TensorData,
         dtype: DTypeLike | None = None,
-        device: Any = None,
+        device: PlaceLike | None = None,
         requires_grad: bool = False,
         pin_memory: bool = False,
     ) -> Tensor:

@@ -15,9 +15,9 @@ from dualmode.fluid.dygraph.learning_rate_scheduler import step_counter
 from dualmode.fluid.quirks import warn_unlike_1_8
 from dualmode.foundation import names
 from dualmode.nn.param_attr import create_state
-from dualmode.optimizer.optimizer import updating
+from dualmode.optimizer.optimizer import Decay, Optimizer, Pairs, updating
 from dualmode.optimizer.slots import working_dtype
-from dualmode.static import create_global_var, default_main_program, global_scope
+from dualmode.static import Executor, Program, create_global_var, default_main_program, global_scope
 from dualmode.static.building import current_recorder
 from dualmode.static.scope import DenseTensor
 
@@ -37,14 +37,14 @@ class _Average:
         current_recorder(type(self).__name__)
         everything = default_main_program().all_parameters()
         self._parameters = [each for each in everything if each.do_model_average is not False]
-        self._backup: dict[str, Any] = {}
+        self._backup: dict[str, np.ndarray] = {}
 
     def _averages(self) -> dict[str, np.ndarray]:
         """By parameter name. Empty before the first step."""
         raise NotImplementedError
 
     @contextlib.contextmanager
-    def apply(self, executor: Any, need_restore: bool = True) -> Iterator[None]:
+    def apply(self, executor: Executor | None, need_restore: bool = True) -> Iterator[None]:
         """Give the parameters their averages for the block, or with `need_restore=False` until `restore`."""
         self._backup = {each.name: _held(each) for each in self._parameters}
         for name, average in self._averages().items():
@@ -55,7 +55,7 @@ class _Average:
             if need_restore:
                 self.restore(executor)
 
-    def restore(self, executor: Any) -> None:
+    def restore(self, executor: Executor | None) -> None:
         """Give the parameters the values that they had before `apply`."""
         for name, value in self._backup.items():
             global_scope().var(name).get_tensor().set(value)
@@ -105,7 +105,7 @@ class ModelAverage(_Average):
         average_window_rate: float,
         min_average_window: int = 10000,
         max_average_window: int = 10000,
-        regularization: Any = None,
+        regularization: Decay = None,
         name: str | None = None,
     ) -> None:
         super().__init__()
@@ -139,12 +139,12 @@ class ModelAverage(_Average):
 class LookaheadOptimizer:
     """Every `k` steps, slow copies of the weights move `alpha` of the way to them, and the weights restart there."""
 
-    def __init__(self, inner_optimizer: Any, alpha: float = 0.5, k: int = 5) -> None:
+    def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5) -> None:
         if not 0 <= alpha <= 1 or k < 1:
             raise ValueError(f"alpha must be in [0, 1] and k at least 1, not {alpha} and {k}.")
         self.inner_optimizer, self.alpha, self.k = inner_optimizer, alpha, k
 
-    def minimize(self, loss: Tensor, startup_program: Any = None) -> Any:
+    def minimize(self, loss: Tensor, startup_program: Program | None = None) -> tuple[list[Any], Pairs]:
         """Append the inner optimizer's step and then the slow one."""
         current_recorder("LookaheadOptimizer")
         updates, pairs = self.inner_optimizer.minimize(loss, startup_program)

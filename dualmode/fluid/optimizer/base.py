@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from dualmode.core.eager_switch import in_dynamic_mode
 from dualmode.core.tensor import Tensor
 from dualmode.fluid.clip import append_gradient_clip_ops
 from dualmode.foundation import dtypes, names
-from dualmode.optimizer.optimizer import Pairs
+from dualmode.optimizer.optimizer import Clip, Decay, Excluded, Pairs, Rate
 from dualmode.optimizer.slots import working_dtype
 from dualmode.static.building import current_recorder
+from dualmode.static.program import Program
+from dualmode.static.recorder import Recorder
 from dualmode.static.scope import global_scope
 from dualmode.static.variables import create_global_var
 
@@ -29,10 +31,10 @@ class Optimizer(modern.Optimizer):
 
     def __init__(
         self,
-        learning_rate: Any,
-        parameter_list: Any = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        learning_rate: Rate,
+        parameter_list: ParameterList = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         modern.Optimizer.__init__(
@@ -42,16 +44,16 @@ class Optimizer(modern.Optimizer):
             self._parameter_list = None
         self._stepped: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
         self._applied_rate: Tensor | None = None
-        self._rate_variables: weakref.WeakKeyDictionary[Any, Tensor] = weakref.WeakKeyDictionary()
+        self._rate_variables: weakref.WeakKeyDictionary[Recorder, Tensor] = weakref.WeakKeyDictionary()
         self._rate_dtype = dtypes.FLOAT32
 
     def backward(
         self,
         loss: Tensor,
-        startup_program: Any = None,
+        startup_program: Program | None = None,
         parameter_list: Sequence[Any] | None = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        no_grad_set: Excluded = None,
+        callbacks: Sequence[object] | None = None,
     ) -> Pairs:
         """The first half of `minimize`: the (parameter, gradient) pairs."""
         if in_dynamic_mode() and not parameter_list and self._parameter_list is None:
@@ -61,15 +63,15 @@ class Optimizer(modern.Optimizer):
     def minimize(
         self,
         loss: Tensor,
-        startup_program: Any = None,
+        startup_program: Program | None = None,
         parameter_list: Sequence[Any] | None = None,
-        no_grad_set: Any = None,
+        no_grad_set: Excluded = None,
     ) -> tuple[list[Any], Pairs]:
         """In a Program, append the gradients of `loss` and the updates. In dygraph mode, step after `backward()`."""
         pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
         return self.apply_optimize(loss, startup_program, pairs), pairs
 
-    def apply_optimize(self, loss: Tensor, startup_program: Any, params_grads: Pairs) -> list[Any]:
+    def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Any]:
         """The second half of `minimize`."""
         return self._apply_optimize(loss, startup_program, params_grads)
 
@@ -101,7 +103,7 @@ class Optimizer(modern.Optimizer):
             self._rate_variables[recorder] = create_global_var([1], self._learning_rate, self._rate_dtype, name=name)
         return self._rate_variables[recorder]
 
-    def _global_learning_rate(self, program: Any = None) -> Tensor:
+    def _global_learning_rate(self, program: Program | None = None) -> Tensor:
         """The rate last applied, as a variable of shape [1]."""
         if program is not None and program._recorder in self._rate_variables:
             return self._rate_variables[program._recorder]
@@ -116,7 +118,7 @@ class Optimizer(modern.Optimizer):
         with eagerly():
             return self.get_lr() if self._applied_rate is None else float(self._applied_rate)
 
-    def set_lr(self, value: Any) -> None:
+    def set_lr(self, value: float) -> None:
         """Change a fixed learning rate, in the global scope too."""
         super().set_lr(value)
         for variable in self._rate_variables.values():
@@ -132,7 +134,7 @@ class Optimizer(modern.Optimizer):
             saved["global_step"] = Mode.eager.constant(np.array([step], np.int32))
         return saved
 
-    def set_dict(self, state_dict: Any) -> None:
+    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resume from a `state_dict`, ours or Paddle 1.8's, which holds the schedule's step as `global_step`."""
         saved = dict(state_dict)
         if (step := saved.pop("global_step", None)) is not None and hasattr(self._learning_rate, "step_num"):

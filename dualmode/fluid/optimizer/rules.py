@@ -13,7 +13,7 @@ from dualmode.fluid.quirks import as_in_1_8
 from dualmode.foundation import legacy
 from dualmode.foundation.sites import warn_at_user_line
 from dualmode.optimizer.composed import ComposedOptimizer
-from dualmode.optimizer.optimizer import Group, Rate, fraction
+from dualmode.optimizer.optimizer import Clip, Decay, Group, Rate, fraction
 from dualmode.optimizer.slots import Starts
 
 __all__ = [
@@ -58,8 +58,8 @@ class MomentumOptimizer(Optimizer, modern.Momentum):
         momentum: float,
         parameter_list: ParameterList = None,
         use_nesterov: bool = False,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -79,8 +79,8 @@ class DGCMomentumOptimizer(MomentumOptimizer):
         parameter_list: ParameterList = None,
         use_nesterov: bool = False,
         num_trainers: int | None = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         if (num_trainers or 1) > 1:
@@ -124,8 +124,8 @@ class AdamOptimizer(Optimizer, modern.Adam):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
         lazy_mode: bool = False,
     ) -> None:
@@ -133,7 +133,7 @@ class AdamOptimizer(Optimizer, modern.Adam):
         self._beta1, self._beta2, self._epsilon = fraction("beta1", beta1), fraction("beta2", beta2), epsilon
         self._lazy_mode = lazy_mode
 
-    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, Any]:
+    def _attrs(self, parameter: Tensor, group: Group) -> dict[str, object]:
         return super()._attrs(parameter, group) | {"plain_epsilon": True}
 
 
@@ -147,8 +147,8 @@ class AdamaxOptimizer(Optimizer, modern.Adamax):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -168,8 +168,8 @@ class LambOptimizer(Optimizer, modern.Lamb):
         beta2: float = 0.999,
         epsilon: float = 1e-6,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
         name: str | None = None,
     ) -> None:
@@ -190,8 +190,8 @@ class AdagradOptimizer(Optimizer, modern.Adagrad):
         learning_rate: Rate,
         epsilon: float = 1e-6,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
     ) -> None:
@@ -208,8 +208,8 @@ class AdadeltaOptimizer(Optimizer, modern.Adadelta):
         epsilon: float = 1e-6,
         rho: float = 0.95,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -235,8 +235,8 @@ class RMSPropOptimizer(Optimizer, modern.RMSProp):
         momentum: float = 0.0,
         centered: bool = False,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -254,8 +254,8 @@ class DecayedAdagradOptimizer(Optimizer, ComposedOptimizer):
         decay: float = 0.95,
         epsilon: float = 1e-6,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -280,8 +280,8 @@ class LarsMomentumOptimizer(Optimizer, ComposedOptimizer):
         lars_coeff: float = 0.001,
         lars_weight_decay: float = 0.0005,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
@@ -309,8 +309,8 @@ class FtrlOptimizer(Optimizer, ComposedOptimizer):
         l2: float = 0.0,
         lr_power: float = -0.5,
         parameter_list: ParameterList = None,
-        regularization: Any = None,
-        grad_clip: Any = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualmode.optimizer.lr.scheduler import LRScheduler, require
 
@@ -87,7 +88,7 @@ class ReduceOnPlateau(LRScheduler):
     def state_keys(self) -> None:
         self.keys = ["cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr"]
 
-    def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
+    def step(self, metrics: ArrayLike, epoch: int | None = None) -> None:  # type: ignore[override]
         """Take this epoch's metric: a number, or a tensor of one element."""
         value = float(np.asarray(metrics).item())
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

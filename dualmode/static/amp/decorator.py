@@ -14,7 +14,8 @@ from dualmode.core.operands import cast_to
 from dualmode.core.sparse import map_entries
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation import names
-from dualmode.optimizer.optimizer import Pairs, updating
+from dualmode.foundation.annotations import PlaceLike
+from dualmode.optimizer.optimizer import Excluded, Pairs, updating
 from dualmode.optimizer.slots import working_dtype
 from dualmode.static.amp import rewriting
 from dualmode.static.amp.rewriting import AutoMixedPrecisionLists
@@ -71,9 +72,9 @@ class OptimizerWithMixedPrecision:
         self,
         loss: Tensor,
         startup_program: Program | None = None,
-        parameter_list: Sequence[Any] | None = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        parameter_list: Sequence[Tensor | str] | None = None,
+        no_grad_set: Excluded = None,
+        callbacks: Sequence[object] | None = None,
     ) -> Pairs:
         """Cast the Program, and append the gradients of the scaled loss."""
         with state.mode.building(loss, startup_program):
@@ -83,7 +84,7 @@ class OptimizerWithMixedPrecision:
             self._scaled_loss = cast_to(loss, working_dtype(loss)) * self._scale.reshape([])
             return self._optimizer.backward(self._scaled_loss, startup_program, parameter_list, no_grad_set, callbacks)
 
-    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+    def apply_gradients(self, params_grads: Pairs) -> list[Update]:
         """Unscale the gradients and append the updates. With a dynamic scale, an overflow leaves all as it was."""
         with updating():
             factor = 1 / self.get_loss_scaling().reshape([])
@@ -101,7 +102,7 @@ class OptimizerWithMixedPrecision:
                 updates = [*updates, *self._adjust_scale(is_finite)]
         return updates
 
-    def _adjust_scale(self, is_finite: Tensor) -> list[Any]:
+    def _adjust_scale(self, is_finite: Tensor) -> list[Update]:
         rule, scale = self._scaling, self.get_loss_scaling()
         counts = [create_global_var([1], 0, "int32", name=names.generate(f"num_{x}_steps")) for x in ("good", "bad")]
         good, bad = T.where(is_finite, counts[0] + 1, 0), T.where(is_finite, 0, counts[1] + 1)
@@ -109,7 +110,7 @@ class OptimizerWithMixedPrecision:
         new = T.where(shrinks, (scale * rule.shrinkage).clip(1), T.where(grows & grown.isfinite(), grown, scale))
         return state.mode.commit_update([scale, *counts], [new, T.where(grows, 0, good), T.where(shrinks, 0, bad)])
 
-    def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Any]:
+    def apply_optimize(self, loss: Tensor, startup_program: Program | None, params_grads: Pairs) -> list[Update]:
         """The second half of `minimize`."""
         with state.mode.building(loss, startup_program):
             return self.apply_gradients(params_grads)
@@ -118,16 +119,16 @@ class OptimizerWithMixedPrecision:
         self,
         loss: Tensor,
         startup_program: Program | None = None,
-        parameter_list: Sequence[Any] | None = None,
-        no_grad_set: Any = None,
-    ) -> tuple[list[Any], Pairs]:
+        parameter_list: Sequence[Tensor | str] | None = None,
+        no_grad_set: Excluded = None,
+    ) -> tuple[list[Update], Pairs]:
         """Append the casts, gradients and updates. The gradients that it returns are the scaled ones."""
         pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
         return self.apply_optimize(loss, startup_program, pairs), pairs
 
     def amp_init(
         self,
-        place: Any,
+        place: PlaceLike | None,
         scope: Scope | None = None,
         test_program: Program | None = None,
         use_fp16_test: bool = False,

@@ -6,13 +6,13 @@ import contextlib
 import dataclasses
 import weakref
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 
 from dualmode.amp.casting import Policy, half_dtype, op_names, require_disjoint
 from dualmode.core.context import eagerly, state, using
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.replay import replay_node
 from dualmode.core.tensor import Parameter, Tensor
+from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import FLOAT32, DTypeLike
 from dualmode.ir.graph import Aval, Literal, Node, Role, Var
 from dualmode.static import cloning
@@ -23,7 +23,7 @@ from dualmode.static.scope import Scope, global_scope
 __all__ = ["AutoMixedPrecisionLists", "CustomOpLists", "cast_model_to_fp16", "cast_parameters_to_fp16", "fp16_guard"]
 
 #: The names of the results that were recorded under `fp16_guard`.
-_guarded: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
+_guarded: weakref.WeakKeyDictionary[Recorder, set[str]] = weakref.WeakKeyDictionary()
 
 
 class AutoMixedPrecisionLists:
@@ -90,7 +90,7 @@ class _Conversion:
         is_guarded = self.guarded is None or any(var.name in self.guarded for var in node.outputs)
         return is_guarded and self.schedules.isdisjoint(node.outputs)
 
-    def lowered_inputs(self, node: Node) -> list[Any]:
+    def lowered_inputs(self, node: Node) -> list[Var | Literal]:
         """Normalizations take their scales and statistics in float32, whatever the precision of the data."""
         return list(node.inputs[:1] if node.op.has_wide_weights else node.inputs)
 
@@ -173,7 +173,7 @@ def cast_model_to_fp16(
 
 
 def cast_parameters_to_fp16(
-    place: Any,
+    place: PlaceLike | None,
     program: Program,
     scope: Scope | None = None,
     to_fp16_var_names: Collection[str] | None = None,
