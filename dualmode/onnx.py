@@ -13,7 +13,6 @@ from dualmode.jit.exporting import Exportable, function_to_export, model_to_expo
 
 if TYPE_CHECKING:
     from dualmode.formats.onnx.quantizing import QuantizationReport
-    from dualmode.static.program import Program
 
 __all__ = ["export", "quantize"]
 

@@ -96,9 +96,7 @@ class _Twins:
         keys = ["loss", *(f"gradient of {key}" for key in self.gradients)]
         return dict(zip(keys, values, strict=True)) | self.program_state()
 
-    def step(
-        self, batch: Batch, levels: bool, run: Callable[[Callable[[], Results]], Any] = lambda step: step()
-    ) -> tuple[Any, Any]:
+    def step(self, batch: Batch, levels: bool, run: Callable[[Any], Any] = lambda step: step()) -> tuple[Any, Any]:
         if levels:
             self.level()
         position = random.stream_position()

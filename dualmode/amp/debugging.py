@@ -13,9 +13,10 @@ import numpy as np
 
 from dualmode.core.context import state
 from dualmode.core.tensor import Tensor
+from dualmode.core.value import Value
 from dualmode.foundation import nests
 from dualmode.foundation.flags import set_flags
-from dualmode.ir.graph import Attrs
+from dualmode.ir.graph import Attrs, Literal
 from dualmode.ops.registry import Op
 from dualmode.tensor import to_tensor
 
@@ -125,7 +126,7 @@ class _OpCounter:
         self.counts: collections.Counter[tuple[str, str]] = collections.Counter()
         self.earlier = state.observer
 
-    def __call__(self, op: Op, attrs: Attrs, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    def __call__(self, op: Op, attrs: Attrs, inputs: Sequence[Value | Literal], outputs: Sequence[Tensor]) -> None:
         name = f"{dict(attrs)['op']}_grad" if op.is_gradient else op.name
         self.counts[name, outputs[0]._value.aval.dtype.name if outputs else "none"] += 1
         if self.earlier is not None:
