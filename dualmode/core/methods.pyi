@@ -6,9 +6,9 @@ from dualmode.core.annotations import IntLike
 from dualmode.core.annotations import TensorLike
 from dualmode.core.annotations import TensorOrNumber
 from dualmode.core.tensor import Tensor
-from dualmode.foundation.annotations import NumpyDType
 from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
+from dualmode.foundation.dtypes import NumpyDType
 from dualmode.tensor.argument_types import Key
 from dualmode.tensor.argument_types import Sizes
 from dualmode.tensor.argument_types import TensorData
