@@ -1,6 +1,6 @@
 """Give the saved digit model a new job, telling odd from even, with its first convolution frozen.
 
-python fine_tune.py PREFIX      (after train.py PREFIX)
+python fine_tune.py PREFIX [epochs]      (after train.py PREFIX)
 """
 
 import sys
@@ -24,7 +24,7 @@ class OddOrEven(nn.Layer):
         return self.head(self.digits.fetch("8", image))  # the original model's Flatten, before its own head
 
 
-def main(prefix):
+def main(prefix, epochs=2):
     (images, labels), (unseen, answers) = load_digits()
     paddle.seed(0)
     net = OddOrEven(paddle.jit.load(prefix))
@@ -34,7 +34,7 @@ def main(prefix):
     frozen = net.digits[0].weight.numpy()
 
     optimizer = paddle.optimizer.Adam(0.002, parameters=net.parameters())
-    for batch in tqdm(np.tile(np.arange(len(images)), 2).reshape(-1, BATCH), desc="fine-tuning", unit="step"):
+    for batch in tqdm(np.tile(np.arange(len(images)), epochs).reshape(-1, BATCH), desc="fine-tuning", unit="step"):
         nn.functional.cross_entropy(net(images[batch]), paddle.to_tensor(labels[batch] % 2)).backward()
         optimizer.step()
         optimizer.clear_grad()
@@ -48,4 +48,4 @@ def main(prefix):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], *map(int, sys.argv[2:]))
