@@ -10,9 +10,9 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/mnist/serve.py build/demo/digits
 
 # pip leaves an editable package without bytecode, and many tests start a process that imports it.
-test: $(VENV)/.installed
+test: $(VENV)/.service
 	$(BIN)/python -m compileall -q dualmode
-	$(BIN)/python -m pytest -q -n 2 -m "not slow"
+	$(BIN)/python -m pytest -q -n 2 -m "not slow" --require-public-calls
 
 test-slow: $(VENV)/.installed
 	$(BIN)/python -m pytest -q -n 2 -m slow

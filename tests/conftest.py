@@ -7,6 +7,8 @@ import dualmode as paddle
 from dualmode.foundation.targets import choice
 from dualmode.static.building import default_programs
 
+pytest_plugins = ["tests.public_calls.plugin"]
+
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # some tests import ONNX Runtime before dualmode does
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")

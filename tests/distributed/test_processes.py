@@ -15,6 +15,7 @@ import dualmode as paddle
 from dualmode import distributed
 from dualmode.distributed import fleet, processes
 from tests.distributed.scripts import gpt
+from tests.public_calls import plugin as public_calls
 
 TRAIN = Path(__file__).parent / "scripts" / "train.py"
 
@@ -86,7 +87,10 @@ def test_a_gpu_that_jax_will_not_use_limits_no_trainers(monkeypatch):
 
 def test_collectives_and_loopback():
     def trainer():
-        distributed.init_parallel_env()
+        public_calls.record()
+        assert distributed.is_available() and not distributed.is_initialized()
+        strategy = paddle.fluid.dygraph.prepare_context()
+        assert distributed.is_initialized() and distributed.get_group().ranks == [0, 1]
         rank, own = distributed.get_rank(), lambda: paddle.to_tensor([1, 2**40]) * (distributed.get_rank() + 2)
 
         def after(collective, *arguments):
@@ -105,6 +109,12 @@ def test_collectives_and_loopback():
         assert [each[0].item() for each in gathered] == [[2, 3], [-2, -3]][rank]
         distributed.all_gather_object(gathered, {"name": "x" * (1 + 500 * rank)})
         assert [len(each["name"]) for each in gathered] == [1, 501]
+        assert (strategy.nranks, strategy.local_rank, fleet.is_first_worker()) == (2, rank, rank == 0)
+        weight = paddle.create_parameter([1], "float32")
+        (weight * (rank + 1)).backward()
+        fleet.utils.hybrid_parallel_util.fused_allreduce_gradients([weight], None)
+        distributed.wait(weight.grad)
+        assert weight.grad.item() == 1.5
         distributed.barrier()
         sockets = psutil.Process().net_connections()
         addresses = {each.laddr.ip.removeprefix("::ffff:") for each in sockets if each.status == "LISTEN"}

@@ -233,3 +233,37 @@ def test_a_step_on_another_device_waits_for_nothing_and_uploads_only_its_batch(m
     np.testing.assert_array_equal(gpt.weights_of(net), before)
     with pytest.raises(KernelFault, match="7"):
         float(loss)
+
+
+def test_tensors_and_batches_are_made_on_the_chosen_mesh():
+    dist.set_mesh(LINE)
+    try:
+        made = dist.dtensor_from_fn(paddle.arange, dist.get_mesh(), [Shard(0)], 8)
+    finally:
+        dist.set_mesh(None)
+    assert (made.tolist(), share([made])) == (list(range(8)), 0.25)
+    loader = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.to_tensor(X)]), batch_size=4)
+    [(batch,)] = dist.shard_dataloader(loader, LINE, shard_dims="x")
+    assert (batch.tolist(), share([batch])) == (X.tolist(), 0.25)
+
+
+def test_a_scaled_step_with_divided_gradients_is_saved_whole():
+    net = dist.shard_layer(nn.Linear(8, 4, nn.initializer.Constant(1), False), LINE)
+    optimizer = dist.shard_optimizer(
+        paddle.optimizer.Momentum(0.5, 0.9, net.parameters()), dist.ShardingStage2("x", LINE)
+    )
+    scaler = dist.shard_scaler(fleet.distributed_scaler(paddle.amp.GradScaler()))
+    scaler.scale(net(paddle.to_tensor(X)).sum()).backward()
+    assert share([net.weight.grad]) == 0.25
+    scaler.step(optimizer)
+    save_group_sharded_model(net, "out")
+    np.testing.assert_array_equal(paddle.load("out/model.pdmodel")["weight"], 1 - 0.5 * X.T @ np.ones((4, 4)))
+
+
+def test_a_pipeline_called_directly_runs_its_stages_in_order():
+    strategy = fleet.DistributedStrategy()
+    strategy.hybrid_configs = {"dp_degree": 1, "pp_degree": 4}
+    fleet.init(fleet.PaddleCloudRoleMaker(is_collective=True), strategy=strategy)
+    stages = [LayerDesc(nn.Linear, 8, 8, nn.initializer.Assign(np.eye(8, k=1) * n), False) for n in (1, 2, 3, 4)]
+    net = fleet.distributed_model(PipelineLayer(stages))
+    np.testing.assert_array_equal(net(paddle.to_tensor(X)), 24 * X @ np.eye(8, k=4))
