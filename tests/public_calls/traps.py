@@ -75,8 +75,9 @@ def entries(value):
         if not inspect.isfunction(call := type(value).__call__):
             raise TypeError(f"Calls of {value!r} cannot be watched, since it is not written in Python.")
         return [call]
-    if issubclass(value, Layer) and value.forward is not Layer.forward:
-        return [value.forward]
+    forward = inspect.getattr_static(value, "forward", None)  # a static one is not told which layer it serves
+    if issubclass(value, Layer) and inspect.isfunction(forward) and forward is not Layer.forward:
+        return [forward]
     if constructors := list(filter(inspect.isfunction, (value.__init__, value.__new__))):
         return constructors
     members = [member for owner in value.__mro__ for member in vars(owner).values()]
