@@ -12,6 +12,7 @@ from dualmode.core.aliasing import overwrite, rearrange
 from dualmode.core.methods import TensorMethods
 from dualmode.core.operands import cast_to, dtype_of
 from dualmode.core.tensor import Tensor, snapshot
+from dualmode.foundation.dtypes import BOOL
 from dualmode.tensor.keywords import with_newer_keywords
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,7 +53,8 @@ def in_place(function: Callable[..., Tensor], may_reshape: bool = False) -> Call
             raise ValueError(f"{write.__name__} cannot change the shape of its tensor, from {before} to {after}.")
         if may_reshape and result._view is not None:
             return rearrange(x, result)
-        return overwrite(x, cast_to(result, dtype_of(x)))
+        is_truth = dtype_of(result) == BOOL  # a comparison changes the dtype, as in Paddle
+        return overwrite(x, result if is_truth else cast_to(result, dtype_of(x)))
 
     write.__name__ = write.__qualname__ = f"{function.__name__}_"
     write.__doc__ = f"`{function.__name__}`, in place."

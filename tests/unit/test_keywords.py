@@ -67,3 +67,9 @@ def test_detach_in_place_and_recompute():
     x = paddle.ones([1], requires_grad=True)
     (recompute(paddle.multiply, x * 2, (x * 3).detach_(), use_reentrant=False)).backward()
     assert x.grad.item() == 6
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("equal_", [True, False]), ("less_than_", [False, True])])
+def test_a_comparison_in_place_leaves_booleans(name, wanted):
+    x = paddle.to_tensor([1.0, 2.0])
+    assert getattr(x, name)(paddle.to_tensor([1.0, 3.0])) is x and (x.dtype, x.tolist()) == (paddle.bool, wanted)
