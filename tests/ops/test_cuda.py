@@ -13,7 +13,9 @@ from dualmode.core.function import FunctionFrame
 from dualmode.ir.graph import Aval
 from dualmode.ir.lowering import NotStageable, Stage
 from dualmode.nn import functional as F
+from dualmode.ops import exact
 from dualmode.ops.tuned import attention
+from dualmode.runtime import compiler
 from tests.ops.test_records import captured, each_record, has_gradient
 
 
@@ -98,3 +100,19 @@ def test_bfloat16_precision_multiplies_in_bfloat16_and_leaves_float64():
     narrow, wide = (text_of(lambda x: x @ x, np.ones((4, 4), dtype)) for dtype in ("float32", "float64"))
     assert all("xbf16>, tensor<4x4xbf16>)" in line for line in narrow.splitlines() if "dot_general" in line)
     assert "dot_general" in narrow and "bf16" not in wide
+
+
+def test_a_float32_quotient_is_corrected_for_cuda_alone(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    x, y = np.array([3, 1, np.inf, -0.0], "float32"), np.array([3, 0, 2, 5], "float32")
+    traced = jax.jit(exact.quotient).trace(x, y)
+    counts = [traced.lower(lowering_platforms=(each,)).as_text().count("stablehlo.divide") for each in ("cuda", "cpu")]
+    assert counts == [2, 1]
+    assert str(jax.jit(exact._corrected_quotient)(x, y).tolist()) == "[1.0, inf, inf, -0.0]"
+
+
+def test_xla_knows_the_option_for_repeatable_kernels(monkeypatch):
+    monkeypatch.setattr(compiler, "platform_of", lambda target: "gpu")
+    paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+    options = compiler._gpu_options(None)
+    assert options and jax.jit(abs).lower(-1.0).compile(options)(-1.0) == 1
