@@ -23,7 +23,6 @@ test-on-paddle: $(VENV)/.installed
 	$(BIN)/python -m scripts.check_on_paddle records cases benchmarks --python $(PADDLE_PYTHON)
 
 docs: $(VENV)/.docs
-	mkdir -p build/outline
 	$(BIN)/mkdocs build
 
 lint: $(VENV)/.installed

@@ -116,6 +116,10 @@ def _title(path):
     return f"dualmode.{path}".rstrip(".")
 
 
+def on_startup(command, dirty):
+    OUTLINE.mkdir(parents=True, exist_ok=True)  # mkdocstrings drops a search path that is not there yet
+
+
 def on_config(config):
     config.nav.append({"Reference": [{path or "dualmode": f"reference/{_title(path)}.md"} for path in MODULES]})
 
