@@ -12,6 +12,7 @@ from dualmode.core.operands import dtype_of
 from dualmode.core.tensor import Tensor
 from dualmode.distributed.groups import ranks_of
 from dualmode.distributed.parallel import averaged
+from dualmode.distributed.wrapping import ModelWrapper
 from dualmode.foundation import dtypes
 from dualmode.nn import Layer
 
@@ -40,7 +41,7 @@ def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:
     return [each for entry in entries for each in (entry["params"] if isinstance(entry, dict) else [entry])]
 
 
-class MixPrecisionLayer(Layer):
+class MixPrecisionLayer(ModelWrapper):
     """Holds the gradients of the model's 16-bit parameters in float32. They are in `grad`, and not in `main_grad`."""
 
     def __init__(self, layers: Layer, dtype: str = "float16") -> None:
@@ -49,15 +50,6 @@ class MixPrecisionLayer(Layer):
         for parameter in layers.parameters():
             if parameter._edge is not None and dtype_of(parameter) in (dtypes.FLOAT16, dtypes.BFLOAT16):
                 parameter._edge.gradient_dtype = dtypes.FLOAT32
-
-    def forward(self, *inputs: object, **kwargs: object) -> Any:
-        return self._layers(*inputs, **kwargs)
-
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        return self._layers.state_dict(*args, **kwargs)
-
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(*args, **kwargs)
 
 
 def unwrapped(optimizer_or_scaler: _Wrapped) -> _Wrapped:

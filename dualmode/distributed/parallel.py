@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from dualmode import tensor as T
 from dualmode.core import gradients
-from dualmode.core.annotations import TensorLike
 from dualmode.core.collectives import combined
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor
 from dualmode.distributed.collective import from_trainer
 from dualmode.distributed.groups import Group, init_parallel_env, ranks_of
+from dualmode.distributed.wrapping import ModelWrapper
 from dualmode.nn import Layer
 
 __all__ = ["DataParallel"]
@@ -30,7 +29,7 @@ def averaged(tensors: Sequence[Tensor], ranks: tuple[int, ...]) -> list[Tensor]:
     return [total / len(ranks) for total in combined(tensors, ranks)]
 
 
-class DataParallel(Layer):
+class DataParallel(ModelWrapper):
     """Wraps a model, which starts from the first trainer's weights and averages its gradients in each `backward()`.
 
     Every trainer's loss must reach the same parameters, unless `find_unused_parameters`, which counts a missing
@@ -56,9 +55,6 @@ class DataParallel(Layer):
                 if parameter._edge is not None:
                     parameter._edge.after_backward = self._averaging
 
-    def forward(self, *inputs: object, **kwargs: object) -> Any:
-        return self._layers(*inputs, **kwargs)
-
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
         """A context whose backward passes keep their gradients. The next one after it averages the sums."""
@@ -74,16 +70,6 @@ class DataParallel(Layer):
 
     def apply_collective_grads(self) -> None:
         """Nothing: gradients are complete after `backward()`. Older scripts call this."""
-
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        return self._layers.state_dict(*args, **kwargs)
-
-    def set_state_dict(
-        self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
-    ) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(state_dict, use_structured_name)
-
-    set_dict = load_dict = set_state_dict
 
 
 class _Averaging:

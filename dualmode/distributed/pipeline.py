@@ -14,9 +14,11 @@ from dualmode import tensor as T
 from dualmode.core.context import Mode, state, using
 from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
-from dualmode.distributed.recomputing import recompute
+from dualmode.distributed.recomputing import chained, recompute
+from dualmode.distributed.sharded_batches import map_tensors
 from dualmode.distributed.sharded_tensors import shard_layer
 from dualmode.distributed.topology import HybridCommunicateGroup
+from dualmode.distributed.wrapping import ModelWrapper
 from dualmode.foundation import nests
 from dualmode.nn import Layer, LayerDict
 
@@ -119,19 +121,12 @@ class PipelineLayer(Layer):
         is_placed = self._group.uses_mesh and state.mode is Mode.eager
         for chunk, (start, stop) in enumerate(itertools.pairwise(self.segment_parts)):
             if is_placed:
-                deal = self._group.rows(chunk % self._num_stages).dealt
-                input = nests.map_leaves(lambda x, deal=deal: deal(x) if isinstance(x, Tensor) else x, input)  # type: ignore[misc]
+                input = map_tensors(self._group.rows(chunk % self._num_stages).dealt, input)
             step = self._recompute_interval or max(stop - start, 1)
             for first in range(start, stop, step):
-                run = functools.partial(_chained, self.run_function[first : min(first + step, stop)])
+                run = functools.partial(chained, self.run_function[first : min(first + step, stop)])
                 input = recompute(run, input) if self._recompute_interval else run(input)
         return input
-
-
-def _chained(functions: Sequence[Callable[..., object]], value: object) -> object:
-    for function in functions:
-        value = function(value)
-    return value
 
 
 def _group_for(stages: int | None, given: HybridCommunicateGroup | None) -> topology.HybridCommunicateGroup:
@@ -143,16 +138,13 @@ def _group_for(stages: int | None, given: HybridCommunicateGroup | None) -> topo
     return group
 
 
-class PipelineParallel(Layer):
+class PipelineParallel(ModelWrapper):
     """Trains a PipelineLayer on `accumulate_steps` parts of each batch, with the result of the whole batch."""
 
     def __init__(self, layers: PipelineLayer, hcg: object, strategy: DistributedStrategy) -> None:
         super().__init__()
         configs: Mapping[str, Any] = strategy.pipeline_configs
         self._layers, self.accumulate_steps = layers, configs.get("accumulate_steps", 1)
-
-    def forward(self, input: object) -> Any:
-        return self._layers(input)
 
     def _micro_batches(self, data: object) -> Iterator[Sequence[object]]:
         count = self.accumulate_steps
@@ -210,9 +202,3 @@ class PipelineParallel(Layer):
         with using(grad_enabled=False):
             parts = self._micro_batches(data)
             return T.add_n([self._loss(*each) for each in parts]) if compute_loss else [self(each[0]) for each in parts]
-
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        return self._layers.state_dict(*args, **kwargs)
-
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(*args, **kwargs)

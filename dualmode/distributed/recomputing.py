@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -43,14 +42,19 @@ def recompute(
         return (function if state.convert is None else state.convert(function))(*args, **kwargs)
 
 
+def chained(functions: Iterable[Callable[..., object]], value: object) -> object:
+    for function in functions:
+        value = function(value)
+    return value
+
+
 def recompute_sequential(ctx: Mapping[str, Any], functions: Iterable[Callable[..., object]], *args: object) -> Any:
     """Apply layers in order, in `ctx["segments"]` equal parts, all but the last of which are recomputed."""
     layers, count = list(functions), ctx.get("segments", 1)
     size, (value,) = max(len(layers) // count, 1), args
 
-    def run(start: int, stop: int | None, value: object) -> object:
-        return functools.reduce(lambda value, layer: layer(value), layers[start:stop], value)
-
     for start in range(0, size * (count - 1), size):
-        value = recompute(run, start, start + size, value, preserve_rng_state=ctx.get("preserve_rng_state", True))
-    return run(size * (count - 1), None, value)
+        value = recompute(
+            chained, layers[start : start + size], value, preserve_rng_state=ctx.get("preserve_rng_state", True)
+        )
+    return chained(layers[size * (count - 1) :], value)

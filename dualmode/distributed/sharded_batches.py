@@ -17,6 +17,7 @@ from dualmode.core.value import Value
 from dualmode.distributed.collective import from_trainer
 from dualmode.distributed.groups import ranks_of
 from dualmode.distributed.mesh import ProcessMesh, target_of
+from dualmode.distributed.wrapping import ModelWrapper
 from dualmode.foundation import nests
 from dualmode.foundation.meshes import Layout, MeshTarget
 from dualmode.foundation.targets import Target
@@ -87,7 +88,7 @@ def _per_process(array: np.ndarray) -> Tensor:
     return wrap(sharding.on_target(Value.of(array), _own_device()))
 
 
-class OnMesh(Layer):
+class OnMesh(ModelWrapper):
     """Wraps a model that is on a mesh. Each trainer gives it a batch of its own, and gets back its own rows."""
 
     def __init__(self, layers: Layer, rows: Rows) -> None:
@@ -98,27 +99,19 @@ class OnMesh(Layer):
         if state.mode is not Mode.eager:
             return self._layers(*inputs, **kwargs)
         rows = self._rows
-        inputs, kwargs = _map_tensors(rows.joined, (inputs, kwargs))
+        inputs, kwargs = map_tensors(rows.joined, (inputs, kwargs))
         outputs = self._layers(*inputs, **kwargs)
         if rows.feeders == 1:
             return outputs
         count = next(len(each) for each in nests.leaves((inputs, kwargs)) if isinstance(each, Tensor) and each.ndim)
-        return _map_tensors(lambda each: rows.own(each, bool(each.ndim) and len(each) % count == 0), outputs)
-
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        return self._layers.state_dict(*args, **kwargs)
-
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(*args, **kwargs)
-
-    set_dict = load_dict = set_state_dict
+        return map_tensors(lambda each: rows.own(each, bool(each.ndim) and len(each) % count == 0), outputs)
 
     def get_all_parameters(self, convert2cpu: bool = False) -> list[Parameter]:
         """The parameters, which always have their whole shapes."""
         return self.parameters()
 
 
-def _map_tensors(function: Callable[[Tensor], Tensor], nest: object) -> Any:
+def map_tensors(function: Callable[[Tensor], object], nest: object) -> Any:
     return nests.map_leaves(lambda leaf: function(leaf) if isinstance(leaf, Tensor) else leaf, nest)
 
 
@@ -152,7 +145,7 @@ class _ShardedLoader:
             )
         places = list(self._places) * (len(fields) // len(self._places))
         return [
-            _map_tensors(functools.partial(self._put, rows), each) for rows, each in zip(places, fields, strict=True)
+            map_tensors(functools.partial(self._put, rows), each) for rows, each in zip(places, fields, strict=True)
         ]
 
     def _put(self, rows: Rows, batch: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from dualmode.core.backward import linked
 from dualmode.core.context import Mode, state
 from dualmode.core.tensor import Parameter, Tensor, snapshot
 from dualmode.distributed.groups import ranks_of
-from dualmode.distributed.mesh import Placement, ProcessMesh, layout_for, placements_of, process_mesh_of
+from dualmode.distributed.mesh import Placement, ProcessMesh, layout_for, placements_of, process_mesh_of, target_of
 from dualmode.distributed.parallel import copy_from_first
 from dualmode.foundation.annotations import PlaceLike
 from dualmode.foundation.dtypes import DTypeLike
@@ -93,7 +93,7 @@ def shard_layer(
 
     `input_fn(inputs, mesh)` and `output_fn(outputs, mesh)` replace the layer's inputs and outputs on each call.
     """
-    layout_for((), process_mesh, ())
+    target_of(process_mesh)  # a mesh that does not fit is refused before any parameter changes
     for name, sublayer in layer.named_sublayers(include_self=True) if shard_fn else ():
         shard_fn(name, sublayer, process_mesh)  # type: ignore[misc]
     for tensor in (*layer.parameters(), *layer.buffers()):

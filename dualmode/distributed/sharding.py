@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from dualmode.core.context import Mode
-from dualmode.core.tensor import Tensor
 from dualmode.distributed import topology
 from dualmode.distributed.collective import barrier
 from dualmode.distributed.groups import Group, get_rank
 from dualmode.distributed.mesh import ProcessMesh, all_devices, target_of
-from dualmode.distributed.sharded_batches import OnMesh, Rows
+from dualmode.distributed.sharded_batches import OnMesh, Rows, map_tensors
 from dualmode.distributed.sharded_optimizers import ShardingStage1, ShardingStage2, ShardingStage3, shard_optimizer
 from dualmode.distributed.sharded_tensors import shard_layer
-from dualmode.foundation import nests
 from dualmode.nn import Layer
 from dualmode.optimizer.optimizer import Optimizer
 
@@ -68,7 +66,7 @@ def save_group_sharded_model(model: Layer, output: str, optimizer: Optimizer | N
 
     for name, owner in (("model.pdmodel", model), ("model.pdopt", optimizer)):
         if owner is not None:
-            whole = nests.map_leaves(lambda x: Mode.eager.read(x) if isinstance(x, Tensor) else x, owner.state_dict())
+            whole = map_tensors(Mode.eager.read, owner.state_dict())
             if get_rank() == 0:
                 save(whole, str(Path(output, name)))
     barrier()

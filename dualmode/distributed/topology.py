@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,6 +16,9 @@ from dualmode.distributed.mesh import ProcessMesh, all_devices, target_of
 from dualmode.distributed.sharded_batches import Rows
 
 DEGREES = {"pipe": "pp_degree", "data": "dp_degree", "sharding": "sharding_degree", "model": "mp_degree"}
+
+#: A pipeline asks for each stage's in every forward pass.
+_rows = functools.cache(Rows)
 
 
 def _of_axis(method: str, axis: str) -> Any:
@@ -64,7 +68,7 @@ class HybridCommunicateGroup:
             self._stage = earlier
 
     def rows(self, stage: int = 0) -> Rows:
-        return Rows(target_of(self.mesh[stage]), ["data", "sharding"])
+        return _rows(target_of(self.mesh[stage]), ("data", "sharding"))
 
     def _degree(self, axis: str) -> int:
         return self.mesh.get_dim_size(axis)

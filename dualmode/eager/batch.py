@@ -182,7 +182,7 @@ class Batch:
         state = tuple(pair for pair in self.replaces.items() if pair[0] in live)
         spent = dict.fromkeys(~old for _, old in state if old < 0 and owners[~old] and owners[~old]() is None)
         is_sharded = self.target is not None and self.target.is_sharded
-        shardings = tuple(map(self.target.sharding_of, operands or [None])) if is_sharded else ()
+        shardings = tuple(map(self.target.sharding_of, operands)) if is_sharded else ()
         wanted = Wanted(tuple(live), state, tuple(spent), self.target, shardings)
         with contextlib.ExitStack() as guards:
             try:

@@ -24,7 +24,6 @@ _Call = tuple[Op, Attrs, Sequence[Edge | None], Sequence[Value]]
 class Stretch:
     def __init__(self) -> None:
         self.calls: list[tuple[Op, Attrs, list[_Source]]] = []
-        self.result_count = 0
         #: The numbers of the results, until the forward pass leaves the stretch.
         self.numbers: dict[Contents, int] = {}
         #: What came from outside and is not a parameter.
@@ -43,8 +42,7 @@ class Stretch:
             if type(source) is Value and (edge is None or edge.parameter is None):
                 self.entered[source] = None
         self.calls.append((op, attrs, sources))
-        self.numbers.update((result, number) for number, result in enumerate(results, self.result_count))
-        self.result_count += len(results)
+        self.numbers.update({result: number for number, result in enumerate(results, len(self.numbers))})
         return _Inputs(self, sources)
 
     def close(self) -> None:

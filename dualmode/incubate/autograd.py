@@ -7,13 +7,12 @@ from typing import Any
 
 from dualmode import autograd
 from dualmode import tensor as T
+from dualmode.core.annotations import Tensors
 from dualmode.core.context import state, using
 from dualmode.core.tensor import Tensor, wrap
 from dualmode.foundation.nests import listed
 
 __all__ = ["Hessian", "Jacobian", "jvp", "vjp"]
-
-Tensors = Tensor | Sequence[Tensor]
 
 
 def _tracked(x: Tensor) -> Tensor:

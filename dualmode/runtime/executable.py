@@ -89,7 +89,7 @@ class Executable:
     def prepare(self, operands: Sequence[object], wanted: Wanted, urgency: Urgency = Urgency.NORMAL) -> Runner:
         """Count one more run, compile whatever has now earned it, and give the way to run."""
         use = self._observe(operands, wanted)
-        if wanted.shardings:  # an op's own kernel takes its operands whole
+        if wanted.is_on_a_mesh:  # an op's own kernel takes its operands whole
             return self._fused(use, operands, wanted)
         if flags.values["FLAGS_op_by_op"] or not self.is_fusible or xla.is_lost:
             return self._stepwise(use, wanted, {})

@@ -34,6 +34,10 @@ class Wanted(NamedTuple):
     #: On a mesh, how each operand is sharded.
     shardings: tuple[Sharding, ...] = ()
 
+    @property
+    def is_on_a_mesh(self) -> bool:
+        return self.target is not None and self.target.is_sharded
+
 
 class Failure(NamedTuple):
     note: FaultNote

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import operator
 from collections.abc import Callable, Sequence
 
 from dualmode.core.tensor import Tensor
@@ -29,7 +27,7 @@ class MicroBatches:
     is_summed: bool
 
     def run(self, inputs: Sequence[Tensor], run_graph: Runner) -> list[Tensor]:
-        feeds = [self._parts(name, feed) for name, feed in zip(self.feed_names, inputs, strict=False)]
+        feeds = [self._parts(*each) for each in zip(self.feed_names, self.each.inputs, inputs, strict=False)]
         current = list(inputs)
         held: list[list[Tensor]] = [[] for _ in self.each.outputs]
         for parts in zip(*feeds, strict=True):
@@ -41,8 +39,8 @@ class MicroBatches:
                     held[at] = [*held[at], result] if self._has_rows(at) else [sum(held[at], result)]
         return run_graph(self.once, [*inputs, *(self._whole(at, each) for at, each in enumerate(held))])
 
-    def _parts(self, name: str, feed: Tensor) -> list[Tensor]:
-        if not feed.ndim or type(self.each.inputs[list(self.feed_names).index(name)].aval.shape[0]) is int:
+    def _parts(self, name: str, declared: Var, feed: Tensor) -> list[Tensor]:
+        if not feed.ndim or type(declared.aval.shape[0]) is int:
             return [feed] * self.count
         if feed.shape[0] % self.count:
             raise ValueError(
@@ -58,7 +56,7 @@ class MicroBatches:
     def _whole(self, at: int, parts: list[Tensor]) -> Tensor:
         if at in self.carried or self._has_rows(at):
             return parts[0] if len(parts) == 1 else concat(parts)
-        total = functools.reduce(operator.add, parts)
+        (total,) = parts
         return total if self.is_summed or not self.each.outputs[at].aval.inexact else total / self.count
 
 
