@@ -22,6 +22,7 @@ from dualmode.foundation import nests
 from dualmode.foundation.meshes import Layout, MeshTarget
 from dualmode.foundation.targets import Target
 from dualmode.nn import Layer
+from dualmode.tensor import stack
 
 __all__ = ["shard_dataloader"]
 
@@ -57,14 +58,14 @@ class Rows:
         """This trainer's rows, or else a copy. The gradient is that of the mean of the trainers' losses."""
 
         def pullback(seeds: dict[int, Tensor]) -> list[Tensor]:
-            return [self._joined(seeds[0]) / self.feeders if has_rows else self._joined(seeds[0][None]).mean(0)]
+            if has_rows:
+                return [self._joined(seeds[0]) / self.feeders]
+            return [self._joined(stack([seeds[0]] * (self.parts // self.feeders))).mean(0)]  # a copy for each device
 
         return linked([self._own(whole) if has_rows else _per_process(state.mode.read(whole))], [whole], pullback)[0]
 
     def _joined(self, own: Tensor) -> Tensor:
         array, each = state.mode.read(own), self.parts // self.feeders
-        if len(array) == 1:  # a mean is over equal copies
-            array = array.repeat(each, 0)
         if len(array) % each:
             raise ValueError(f"A batch of {len(array)} rows cannot be divided over this trainer's {each} devices.")
         with jax.enable_x64(True):

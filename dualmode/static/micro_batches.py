@@ -24,6 +24,8 @@ class MicroBatches:
     once: Graph
     #: By its position among the results of `each`, the input that a new state replaces for the next part.
     carried: dict[int, int]
+    #: The positions of the results of `each` that the backward pass gives.
+    gradients: set[int]
     is_summed: bool
 
     def run(self, inputs: Sequence[Tensor], run_graph: Runner) -> list[Tensor]:
@@ -54,10 +56,12 @@ class MicroBatches:
         return bool(shape) and type(shape[0]) is not int
 
     def _whole(self, at: int, parts: list[Tensor]) -> Tensor:
-        if at in self.carried or self._has_rows(at):
-            return parts[0] if len(parts) == 1 else concat(parts)
-        (total,) = parts
-        return total if self.is_summed or not self.each.outputs[at].aval.inexact else total / self.count
+        whole = parts[0] if len(parts) == 1 else concat(parts)
+        # Each part's gradients are those of its own mean, also when they come by row, as a sparse one does.
+        is_of_a_mean = at in self.gradients or not (at in self.carried or self._has_rows(at))
+        return (
+            whole / self.count if is_of_a_mean and self.each.outputs[at].aval.inexact and not self.is_summed else whole
+        )
 
 
 def split_plan(plan: Plan, count: int, is_summed: bool) -> MicroBatches | None:
@@ -84,7 +88,9 @@ def split_plan(plan: Plan, count: int, is_summed: bool) -> MicroBatches | None:
     inputs = [*graph.inputs, *passed]
     once = Graph(inputs, passes.needed_nodes(later, graph.outputs, inputs, keep_guards=True), graph.outputs)
     carried = {at: replaces[var] for at, var in enumerate(passed) if var in replaces}
-    return MicroBatches(count, list(plan.feeds), each, once, carried, is_summed)
+    backward = {var for node in each.nodes if node.role is Role.BACKWARD for var in node.outputs}
+    gradients = {at for at, var in enumerate(passed) if var in backward and at not in carried}
+    return MicroBatches(count, list(plan.feeds), each, once, carried, gradients, is_summed)
 
 
 def train_in_parts(loss: Tensor, count: int) -> None:

@@ -80,6 +80,13 @@ def test_a_mesh_of_two_trainers_with_whole_batches():
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+@pytest.mark.slow
+def test_trainers_with_several_devices_each(monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
+    done = launch(2, ".", script=TRAIN.with_name("own_rows.py"))
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
 def test_a_gpu_that_jax_will_not_use_limits_no_trainers(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     assert processes.visible_gpus() == []
